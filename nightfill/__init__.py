@@ -1,0 +1,1 @@
+"""Nightly enriched shopping histories and recommendations."""

@@ -1,0 +1,57 @@
+"""One installation's folder."""
+
+import os
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from nightfill.errors import NightfillError
+from nightfill.settings import Settings, load_settings
+from nightfill.storage.lake import Lake
+from nightfill.storage.registry import Registry
+
+SETTINGS_FILE = "nightfill.toml"
+
+
+def locate(folder: Path | None = None) -> Path:
+    return (folder or Path(os.environ.get("NIGHTFILL_HOME", "."))).resolve()
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path | None = None) -> Self:
+        root = locate(folder)
+        if not (root / SETTINGS_FILE).is_file():
+            raise NightfillError(f"{root} has no {SETTINGS_FILE}. Run `nightfill init`, or pass --home.")
+        return cls(root, load_settings(root / SETTINGS_FILE))
+
+    @property
+    def inbox(self) -> Path:
+        return self.root / self.settings.input.inbox
+
+    @property
+    def catalog(self) -> Path:
+        return self.root / "catalog"
+
+    @property
+    def lake(self) -> Lake:
+        return Lake(self.root / "lake", self.settings.shop.timezone)
+
+    @property
+    def registry(self) -> Registry:
+        return Registry(self.root / "bundles")
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.settings.shop.timezone)).date()
+
+    def day_to_run(self, day: date | None) -> date:
+        """The given day, else yesterday in the shop's zone."""
+        if day and day > self.today():
+            raise NightfillError(f"{day} is in the future. Give a day up to {self.today()}.")
+        return day or self.today() - timedelta(days=1)

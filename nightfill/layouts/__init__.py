@@ -1,0 +1,1 @@
+"""How a shop's files map to events."""

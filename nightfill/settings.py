@@ -1,0 +1,120 @@
+"""The settings of a home: nightfill.toml, overridden by NIGHTFILL_<SECTION>__<KEY> variables."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import available_timezones
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+
+from nightfill.errors import NightfillError
+from nightfill.layouts.input import Input
+from nightfill.section import Section
+
+PREFIX = "NIGHTFILL_"
+
+
+class Shop(Section):
+    timezone: str = "UTC"
+    """The zone whose calendar days are the sessions. Times with no zone are read in it."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _exists(cls, name: str) -> str:
+        if name not in available_timezones():
+            raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/London")
+        return name
+
+
+class Database(Section):
+    url: SecretStr | None = None
+    """A postgresql:// address. Unset: a private cluster inside the home."""
+
+
+class Spark(Section):
+    master: str | None = None
+    """A cluster such as spark://host:7077, whose workers share the home. Unset: local."""
+    memory: str = Field("3g", pattern=r"^\d+[mg]$")
+    """Heap size of the driver and of each executor."""
+
+
+class Compute(Section):
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """Where the networks run: auto (CUDA when present), cpu or cuda."""
+
+
+class Schedule(Section):
+    nightly: str = "0 2 * * *"
+    """When Airflow runs the night for the day before, as cron in shop time."""
+    weekly: str = "0 4 * * 0"
+    """When Airflow retrains, as cron in shop time."""
+
+
+class Train(Section):
+    recipe: Literal["default", "paper"] = "default"
+    """default, or paper for the paper's sizes, masking and loss, with no evidence."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """The same seed, events and device give the same bundle."""
+    max_epochs: int | None = Field(None, ge=1)
+    """The most passes that each network makes over the events. Unset: the recipe's."""
+
+
+class Enrich(Section):
+    fills_per_gap: int = Field(1, ge=0, le=100)
+    """How many purchases to infer in each gap."""
+    min_confidence: float = Field(0, ge=0, le=1)
+    """Fills below this confidence are left out."""
+
+
+class Recommend(Section):
+    k: int = Field(10, ge=1, le=200)
+    """The length of each list."""
+    repeats: Literal["auto", "never"] = "auto"
+    """auto suggests items already bought only if the shop's customers rebuy; never does not."""
+    active_days: int | None = Field(None, ge=1)
+    """Only shoppers seen in this many days get a list. Unset: every shopper."""
+
+
+class Settings(Section):
+    shop: Shop = Shop()
+    input: Input = Input()
+    database: Database = Database()
+    spark: Spark = Spark()
+    compute: Compute = Compute()
+    schedule: Schedule = Schedule()
+    train: Train = Train()
+    enrich: Enrich = Enrich()
+    recommend: Recommend = Recommend()
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _override_from_environment(values)
+    except ValueError as error:
+        raise NightfillError(f"Cannot read the settings in {path} or the environment: {error}.") from None
+    return validate_settings(values)
+
+
+def validate_settings(values: dict[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"]))
+        cause = "is unknown" if problem["type"] == "extra_forbidden" else f"is wrong ({problem['msg']})"
+        raise NightfillError(
+            f"The setting {name} {cause}. Correct it in nightfill.toml or its {PREFIX} variable."
+        ) from None
+
+
+def _override_from_environment(values: dict[str, Any]) -> None:
+    for name, text in os.environ.items():
+        if name.startswith(PREFIX) and "__" in name and text:
+            *sections, key = name.removeprefix(PREFIX).lower().split("__")
+            table = values
+            for section in sections:
+                table = table.setdefault(section, {})
+            table[key] = json.loads(text) if text.startswith(("[", "{")) else text

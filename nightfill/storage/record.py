@@ -1,0 +1,33 @@
+"""Small JSON records that are replaced whole or not at all."""
+
+import json
+import os
+from pathlib import Path
+from typing import ClassVar, Self
+
+from pydantic import BaseModel
+
+from nightfill.errors import NightfillError
+
+
+class Record(BaseModel):
+    FORMAT: ClassVar[int] = 1
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """The stored record, or an empty one if there is none yet."""
+        if not path.exists():
+            return cls()
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > cls.FORMAT:
+            raise NightfillError(f"{path} was written by a newer Nightfill. Upgrade this one.")
+        return cls.model_validate(stored)
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".draft")
+        with draft.open("w", encoding="utf-8") as file:
+            json.dump({"format": self.FORMAT, **self.model_dump(mode="json")}, file, indent=1)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
