@@ -1,2 +1,6 @@
 class NightfillError(Exception):
     """Something that the user can put right. Its message is one line: the cause, then the fix."""
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

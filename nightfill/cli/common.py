@@ -1,0 +1,57 @@
+"""Options and output that the commands share."""
+
+import csv
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+# Control characters in a shop's data must not reach a terminal as commands.
+_VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0))}
+PIPED_WIDTH = 160
+
+
+def _parse_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a day. Write it as 2025-01-31.") from None
+
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", metavar="FOLDER", help="The home. Default: NIGHTFILL_HOME, else this folder."),
+]
+DayOption = Annotated[
+    date | None,
+    typer.Option("--day", parser=_parse_day, metavar="YYYY-MM-DD", help="A shop day. Default: yesterday."),
+]
+
+
+def visible(value: object) -> str:
+    return "" if value is None else str(value).translate(_VISIBLE)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Print values as they are: never as markup, and folded rather than cut short."""
+    headers = (Column(Text(visible(name)), overflow="fold") for name in columns)
+    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*(Text(visible(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH)
+    if title:
+        console.print(Text(visible(title), "bold"), soft_wrap=True)
+    console.print(table, "")
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(rows)

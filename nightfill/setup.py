@@ -1,0 +1,61 @@
+"""Making a home."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from nightfill.errors import NightfillError
+from nightfill.home import SETTINGS_FILE, Home
+from nightfill.layouts import presets
+from nightfill.section import Section
+from nightfill.settings import validate_settings
+
+HEADER = """\
+# Nightfill's settings. A line that is commented out shows the default.
+# A variable such as NIGHTFILL_RECOMMEND__K=20 overrides the setting that it names.
+"""
+CHOSEN_AT_SETUP = {"shop.timezone", "input.preset"}
+
+
+def create_home(root: Path, preset: str | None = None, timezone: str | None = None) -> Home:
+    """Make a home, or open the one that is there if it has the given preset and zone."""
+    if not (root / SETTINGS_FILE).exists():
+        name = preset or "native"
+        presets_zone = presets.preset(name).timezone
+        settings = validate_settings(
+            {"input": {"preset": name}, "shop": {"timezone": timezone or presets_zone or "UTC"}}
+        )
+        root.mkdir(parents=True, exist_ok=True)
+        (root / SETTINGS_FILE).write_text(HEADER + "\n".join(_lines(settings)) + "\n", encoding="utf-8")
+    home = Home.open(root)
+    _refuse_other(home, "preset", preset, home.settings.input.preset)
+    _refuse_other(home, "time zone", timezone, home.settings.shop.timezone)
+    home.catalog.mkdir(exist_ok=True)
+    if home.inbox.is_relative_to(home.root):
+        home.inbox.mkdir(parents=True, exist_ok=True)
+    return home
+
+
+def _refuse_other(home: Home, what: str, wanted: str | None, actual: str) -> None:
+    if wanted and wanted != actual:
+        raise NightfillError(
+            f"{home.root} is set up for the {what} {actual}, not {wanted}. Pass another folder as --home."
+        )
+
+
+def _lines(section: Section, prefix: str = "") -> Iterator[str]:
+    values = section.model_dump(mode="json")
+    subsections = {name: value for name, value in section if isinstance(value, Section)}
+    for name, field in type(section).model_fields.items():
+        if name not in subsections:
+            yield from textwrap.wrap(field.description or "", 100, initial_indent="# ", subsequent_indent="# ")
+            line = f"{name} =" if values[name] is None else f"{name} = {_toml(values[name])}"
+            yield line if prefix + name in CHOSEN_AT_SETUP else f"# {line}"
+    for name, subsection in subsections.items():
+        yield f"\n[{prefix}{name}]"
+        yield from _lines(subsection, f"{prefix}{name}.")
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, separators=(", ", " = "))

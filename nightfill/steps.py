@@ -1,0 +1,91 @@
+"""Steps take turns in a home, and leave a record of how they ended."""
+
+import fcntl
+import functools
+import logging
+import os
+import socket
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from nightfill.errors import first_line
+from nightfill.home import Home
+from nightfill.storage.runs import Run, Runs
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+_held: set[tuple[int, Path]] = set()
+
+
+@contextmanager
+def locked(home: Home, purpose: str) -> Iterator[None]:
+    """Hold the home's lock. A thread may take it again, and the system frees it when the process dies."""
+    holder = (threading.get_ident(), home.root)
+    if holder in _held:
+        yield
+        return
+    with (home.root / "lock").open("a+", encoding="utf-8") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.seek(0)
+            log.warning("Waiting for %s to finish.", file.read() or "another run")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        file.truncate(0)
+        print(f"{purpose} (process {os.getpid()} on {socket.gethostname()})", end="", file=file, flush=True)
+        _held.add(holder)
+        try:
+            _close_abandoned_runs(home)
+            yield
+        finally:
+            _held.remove(holder)
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing alone would leave it with any forked child
+
+
+def step(work: Callable[Concatenate[Home, P], T]) -> Callable[Concatenate[Home, P], T]:
+    """Run the function under the home's lock, and record the run under the function's name."""
+
+    @functools.wraps(work)
+    def run(home: Home, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with locked(home, work.__name__), _recorded(home, work.__name__):
+            return work(home, *args, **kwargs)
+
+    return run
+
+
+@contextmanager
+def _recorded(home: Home, name: str) -> Iterator[None]:
+    run = Run(run_id=uuid.uuid4().hex, step=name, started_at=datetime.now(UTC))
+    _record(home, run)
+    try:
+        yield
+        run.status, run.day = "succeeded", home.lake.state().day
+    except Exception as error:
+        run.status, run.error = "failed", first_line(error)
+        raise
+    except BaseException:
+        run.status = "interrupted"
+        raise
+    finally:
+        run.finished_at = datetime.now(UTC)
+        _record(home, run)
+
+
+def _record(home: Home, run: Run) -> None:
+    record = Runs.of(home.root)
+    record.runs = [*(other for other in record.runs if other.run_id != run.run_id), run]
+    record.store(home.root)
+
+
+def _close_abandoned_runs(home: Home) -> None:
+    """Whoever has just got the lock knows that a run still marked as running has died."""
+    for run in Runs.of(home.root).runs:
+        if run.status == "running":
+            _record(home, run.model_copy(update={"status": "interrupted"}))
