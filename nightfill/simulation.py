@@ -110,7 +110,9 @@ class Shop:
         first = 0 if shelf is None else shelf * ITEMS_PER_SHELF
         end = self.items if shelf is None else np.minimum(first + ITEMS_PER_SHELF, self.items)
         point = rng.uniform(self._demand[week + first], self._demand[week + end])
-        return np.minimum(np.searchsorted(self._demand, point, side="right") - 1 - week, end - 1)
+        order, found = np.argsort(point), np.empty_like(day)  # searching in order spares the cache
+        found[order] = np.searchsorted(self._demand, point[order], side="right") - 1
+        return np.asarray(np.minimum(found - week, end - 1))
 
     def _trips(self, rng: np.random.Generator, shoppers: int) -> tuple[Ints, Ints]:
         """The shopper and the day of each trip, in that order."""

@@ -1,0 +1,1 @@
+"""The Airflow DAGs. They only wire the steps of nightfill.jobs together."""

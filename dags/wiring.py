@@ -1,0 +1,64 @@
+"""What the two DAGs share: their assets, their defaults, and the day that a run is for."""
+
+from datetime import date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from airflow.sdk import Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, get_current_context
+
+from nightfill.home import Home
+
+TABLES = Asset("nightfill_tables")  # a night was published
+BUNDLE = Asset("nightfill_bundle")  # a bundle was promoted
+BUNDLE_WANTED = Asset("nightfill_bundle_wanted")  # a night was published with no bundle
+
+
+def dag_options(
+    cron: str, timezone: str, trigger: Asset, *, run_at_once: bool, **params: Param
+) -> dict[str, Any]:
+    """Run on the cron and whenever `trigger` is updated; with `run_at_once`, also when first deployed."""
+    timetable = CronTriggerTimetable(cron, timezone=timezone, run_immediately=run_at_once)
+    day = Param(None, type=["null", "string"], format="date", description="A shop day. Empty: yesterday.")
+    return {
+        "schedule": AssetOrTimeSchedule(timetable=timetable, assets=[trigger], batch_asset_events=True),
+        "params": {"day": day, **params},
+        "catchup": False,
+        "max_active_runs": 1,
+        "tags": {"nightfill"},
+        "default_args": {
+            "owner": "nightfill",
+            "retries": 2,
+            "retry_delay": timedelta(minutes=5),
+            # A step may first have to wait out a training, which holds the home's lock.
+            "execution_timeout": timedelta(hours=12),
+        },
+    }
+
+
+def resolve_day(
+    home: Home, *, asked: str | None, by_asset: bool, logical_date: datetime | None, run_after: datetime
+) -> date:
+    """The day asked for, else the logical date's, but never one that was unfinished when the run fell due.
+
+    So the run that fires at 02:00 is for the day before, however late it starts or is retried. A run that
+    the other DAG started stays on the newest day already run: time cannot be turned back afterwards.
+    """
+    if asked:
+        return home.day_to_run(date.fromisoformat(asked))
+    if by_asset and (newest := home.lake.state().day):
+        return newest
+    zone = ZoneInfo(home.settings.shop.timezone)
+    yesterday = run_after.astimezone(zone).date() - timedelta(days=1)
+    return min(logical_date.astimezone(zone).date(), yesterday) if logical_date else yesterday
+
+
+def day_of_this_run(home: Home) -> date:
+    context = get_current_context()
+    run = context["dag_run"]
+    return resolve_day(
+        home,
+        asked=context["params"]["day"],
+        by_asset=run.run_type == "asset_triggered",
+        logical_date=run.logical_date,
+        run_after=run.run_after,
+    )

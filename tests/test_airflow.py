@@ -1,0 +1,168 @@
+"""`nightfill airflow`, as ops would run it."""
+
+import json
+import socket
+import stat
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import psutil
+import pytest
+
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.scheduler import LocalAirflow
+from nightfill.setup import create_home
+from nightfill.simulation import write_shop
+
+NIGHTFILL = Path(sys.executable).with_name("nightfill")
+NIGHTLY, WEEKLY = "nightfill_nightly", "nightfill_weekly"
+
+# A bundle's version names the moment of its training, so it differs between homes.
+TABLES = {
+    "enriched_history": "user_id, position, item_id, origin, event, occurred_at, day, gap_start, gap_end, "
+    "fill_rank, round(confidence::numeric, 4)",
+    "sessions": "*",
+    "gaps": "*",
+    "recommendations": "user_id, rank, item_id, round(score::numeric, 4), source, reason, day",
+    "items": "*",
+    "files": "path, status, rows_read, kept, duplicate, filtered, rejected",
+    "models": "status, trained_through",
+    "evaluations": "protocol, system, metric, round(value::numeric, 4)",
+}
+
+
+class Api:
+    def __init__(self, local):
+        self.url, self.headers = local.url, {"Content-Type": "application/json"}
+        password = json.loads(local.login_file.read_text())["admin"]
+        token = self.call("/auth/token", {"username": "admin", "password": password})["access_token"]
+        self.headers["Authorization"] = f"Bearer {token}"
+
+    def call(self, path, body=None):
+        request = Request(self.url + path, body and json.dumps(body).encode(), self.headers)
+        with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+            return json.load(response)
+
+    def wait_for_runs(self, count):
+        """The DAG and the kind of every run, once `count` of them have succeeded."""
+        deadline = time.monotonic() + 600
+        while time.monotonic() < deadline:
+            tasks = self.call("/api/v2/dags/~/dagRuns/~/taskInstances")["task_instances"]
+            assert not [task["task_id"] for task in tasks if task["state"] in ("failed", "up_for_retry")]
+            runs = self.call("/api/v2/dags/~/dagRuns?order_by=id")["dag_runs"]
+            if sum(run["state"] == "success" for run in runs) >= count:
+                return [(run["dag_id"], run["run_type"]) for run in runs]
+            time.sleep(2)
+        pytest.fail(f"Fewer than {count} runs succeeded in time.")
+
+
+@contextmanager
+def airflow(home):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        local = LocalAirflow(home, free.getsockname()[1])
+    command = [NIGHTFILL, "airflow", "--home", home.root, "--port", str(local.port)]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert local.url in process.stdout.readline(), process.stderr.read()
+            yield process, local
+        finally:
+            if process.poll() is None:
+                process.terminate()
+
+
+def alive(processes):
+    return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+
+
+def tables(home):
+    def rows(query):
+        output = subprocess.check_output([NIGHTFILL, "sql", "--home", home.root, query], text=True)
+        return sorted(output.splitlines()[1:])
+
+    return {table: rows(f"select {columns} from {table}") for table, columns in TABLES.items()}
+
+
+@pytest.fixture
+def twins(tmp_path, monkeypatch):
+    """Two homes with the same small shop, in a zone where it is noon so that the test stays in one day."""
+    monkeypatch.setenv("NIGHTFILL_TRAIN__MAX_EPOCHS", "1")
+    zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+    homes = [create_home(tmp_path / name, timezone=zone) for name in ("by airflow", "by hand")]
+    for home in homes:
+        yesterday = home.today() - timedelta(days=1)
+        write_shop(home.inbox, home.catalog, shoppers=300, items=100, days=120, last_day=yesterday)
+    yield homes
+    for home in homes:
+        subprocess.run([NIGHTFILL, "db", "stop", "--home", home.root], check=True)
+
+
+@pytest.mark.spark
+def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_line(twins):
+    from nightfill.jobs.night import nightly
+    from nightfill.jobs.train import train
+
+    scheduled, by_hand = twins
+    with airflow(scheduled) as (process, local):
+        api = Api(local)
+        api.wait_for_runs(3)
+        api.call(f"/api/v2/dags/{NIGHTLY}/dagRuns", {"logical_date": None})
+        assert api.wait_for_runs(4) == [
+            (NIGHTLY, "scheduled"),
+            (WEEKLY, "asset_triggered"),
+            (NIGHTLY, "asset_triggered"),
+            (NIGHTLY, "manual"),
+        ]
+        assert {dag["dag_id"] for dag in api.call("/api/v2/dags")["dags"]} == {NIGHTLY, WEEKLY}
+        assert stat.S_IMODE(local.login_file.stat().st_mode) == 0o600
+
+        services = process.children(recursive=True)
+        sockets = [each for service in alive(services) for each in service.net_connections()]
+        assert {each.laddr for each in sockets if each.status == "LISTEN"} == {("127.0.0.1", local.port)}
+    assert process.returncode == 0
+    assert not alive(services)
+
+    nightly(by_hand)
+    train(by_hand)
+    nightly(by_hand)
+    published = tables(scheduled)
+    assert published == tables(by_hand)
+    assert all(published.values())
+    assert any(",inferred," in row for row in published["enriched_history"])
+
+
+@pytest.mark.spark
+def test_an_empty_shop_tries_to_train_once_and_a_dead_scheduler_stops_the_rest(home):
+    with airflow(home) as (process, local):
+        api = Api(local)
+        api.wait_for_runs(2)
+        assert api.call("/api/v2/assets/events?name_pattern=nightfill_bundle")["total_entries"] == 1
+        assert [training.status for training in home.registry.load().history] == ["skipped"]
+
+        with pytest.raises(NightfillError, match="already runs"), LocalAirflow(home, 0).running():
+            pass
+
+        services = process.children(recursive=True)
+        next(child for child in process.children() if "scheduler" in " ".join(child.cmdline())).kill()
+        assert process.wait(120) == 1
+        assert "scheduler ended" in process.stderr.read().splitlines()[-1]
+    assert not alive(services)
+
+
+def test_a_busy_port_is_refused(home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        local = LocalAirflow(home, taken.getsockname()[1])
+        with pytest.raises(NightfillError, match="another --port"), local.running():
+            pass
+
+
+def test_a_wrong_schedule_is_refused(home, monkeypatch):
+    monkeypatch.setenv("NIGHTFILL_SCHEDULE__WEEKLY", "on Sundays")
+    local = LocalAirflow(Home.open(home.root), 0)
+    with pytest.raises(NightfillError, match=r"schedule\.weekly"), local.running():
+        pass
