@@ -8,7 +8,7 @@ class Delivery(BaseModel):
     """One version of one file, and where each of its rows went."""
 
     file_id: str
-    path: str
+    path: str  # relative to the home, if inside it
     status: Literal["loaded", "failed", "retracted"]
     error: str | None = None
     rows_read: int = 0
@@ -17,5 +17,14 @@ class Delivery(BaseModel):
     filtered: int = 0
     rejected: int = 0
     filtered_by_reason: dict[str, int] = {}
+    first_day: date | None = None
     last_day: date | None = None
     ingested_at: datetime
+    is_catalog: bool = False
+    batch: int = 0  # files ingested together share it
+    digest: str = ""  # of the content
+    signature: str = ""  # size and times: while they stay, the file is not opened again
+    layout: str = ""  # the fingerprint of the layout that it was read with
+
+    def set_kept(self, kept: int) -> None:
+        self.kept, self.duplicate = kept, self.rows_read - self.filtered - self.rejected - kept

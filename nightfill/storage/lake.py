@@ -25,6 +25,7 @@ class State(Record):
     timezone: str | None = None
     parts: dict[str, list[str]] = {}
     deliveries: list[Delivery] = []
+    email_key: str | None = None  # the fingerprint of the key, once emails were loaded
     day: date | None = None  # the newest day run; histories end with it
     sessionized: list[str] = []  # the event parts that the histories have taken in
     filled_with: str | None = None  # the bundle and settings behind the fills

@@ -18,7 +18,34 @@ EVENTS = pa.schema(
     }
 )
 
-REJECTED = pa.schema({"file_id": TEXT, "reason": TEXT, "user_id": TEXT, "item_id": TEXT, "timestamp": TEXT})
+EVENT_KEY = ("user_id", "item_id", "event", "occurred_at", "order_id")
+
+# `record` counts a file's records from 1, without its header and blank rows.
+REJECTED = pa.schema(
+    {
+        "file_id": TEXT,
+        "reason": TEXT,
+        "user_id": TEXT,
+        "item_id": TEXT,
+        "timestamp": TEXT,
+        "record": pa.int64(),
+    }
+)
+
+# What each file says of each item. A log has rows for each day that it has the item; a catalog's have no day.
+DESCRIPTIONS = pa.schema(
+    {
+        "file_id": TEXT,
+        "item_id": TEXT,
+        "title": TEXT,
+        "category": TEXT,
+        "available": pa.bool_(),
+        "day": DAY,
+        "stated_at": INSTANT,
+    }
+)
+
+SHOPPERS = pa.schema({"user_id": TEXT})
 
 # The first event of each session carries the session's size and the day of the session before it.
 HISTORIES = pa.schema(
@@ -69,6 +96,8 @@ SHOPPER_INDEX = pa.schema({"user_id": TEXT, "part": TEXT, "revision": TEXT, "bas
 SCHEMAS = {
     "events": EVENTS,
     "rejected": REJECTED,
+    "descriptions": DESCRIPTIONS,
+    "retracted_shoppers": SHOPPERS,  # until their histories are made anew
     "histories": HISTORIES,
     "histories_index": SHOPPER_INDEX,
     "enriched": ENRICHED,

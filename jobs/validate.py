@@ -1,0 +1,77 @@
+"""How a file would be read, without loading it."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.layouts.input import Input, Source
+from nightfill.layouts.layout import Catalog
+from nightfill.layouts.names import columns_by_role, missing
+from nightfill.layouts.outcomes import Context
+from nightfill.layouts.presets import preset_names
+from nightfill.layouts.reader import Reading
+from nightfill.storage.schemas import EVENT_KEY
+
+SAMPLE_BLOCKS = 16  # about 64 MB of text, or a million rows of Parquet
+
+
+@dataclass(frozen=True)
+class Validation:
+    reading: Reading
+    rows: pa.Table | None  # the good ones
+    distinct: int
+    better_preset: str | None
+
+
+def validate(home: Home | None, file: Path, preset: str | None = None) -> Validation:
+    """Read the start of a file with the given preset, else as the home would, else as native input."""
+    if not file.is_file():
+        raise NightfillError(f"{file} is not a file. Check the path.")
+    layout = Source.of_preset(preset) if preset else _layout_in(home, file)
+    zone = home.settings.shop.timezone if home else getattr(layout, "timezone", None) or "UTC"
+    # A throwaway key: emails are not shown, and the home is not touched.
+    context = Context(zone, datetime.now(ZoneInfo(zone)).date(), secrets.token_bytes())
+    reading = Reading(file, layout, context)
+    tables = [rows for rows, _ in reading.batches(SAMPLE_BLOCKS)]
+    rows = pa.concat_tables(tables) if tables else None
+    if isinstance(layout, Catalog):
+        return Validation(reading, rows, reading.good, None)
+    distinct = len(rows.group_by(list(EVENT_KEY)).aggregate([])) if rows else 0
+    return Validation(reading, rows, distinct, _better_preset(file, layout, context))
+
+
+def _layout_in(home: Home | None, file: Path) -> Source | Catalog:
+    if home is None:
+        return Input().source_for(file.name)
+    place = file.parent.resolve() / file.name
+    if place.is_relative_to(home.catalog.resolve()):
+        return home.settings.input.catalog_layout()
+    inbox = home.inbox.resolve()
+    return home.settings.input.source_for(
+        place.relative_to(inbox).as_posix() if place.is_relative_to(inbox) else file.name
+    )
+
+
+def _better_preset(file: Path, current: Source, context: Context) -> str | None:
+    def fit(layout: Source) -> tuple[int, int]:
+        """How many of the file's columns the layout reads, then how many rows it keeps."""
+        reading = Reading(file, layout, context)
+        for _ in reading.batches(max_blocks=1):
+            pass
+        if missing(layout, reading.names):
+            return 0, 0
+        used = {name for names in columns_by_role(layout, reading.names).values() for name in names}
+        return len(used), reading.good
+
+    fits = {
+        name: fit(Source.of_preset(name))
+        for name in sorted(preset_names(), key=lambda name: name != "native")
+    }
+    best = max(fits, key=fits.__getitem__)
+    return best if best != current.preset and fits[best] > fit(current) else None

@@ -1,0 +1,157 @@
+"""Reading one file with a layout. Ingest and `validate` both go through here; it needs no Spark."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightfill.errors import NightfillError
+from nightfill.layouts.blocks import CUT_OFF
+from nightfill.layouts.extract import extract
+from nightfill.layouts.formats import read_blocks
+from nightfill.layouts.layout import Catalog, Layout
+from nightfill.layouts.names import as_spelled, matching
+from nightfill.layouts.orders import fill_from_order
+from nightfill.layouts.outcomes import NO_TIME, UNREADABLE_TIME, Context, Sieve, sift_catalog, sift_events
+
+NAMED_EVENTS = 20  # unknown event names that get a count of their own
+
+
+@dataclass
+class Reading:
+    """One pass over a file. Its rows count only if `error` is still None at the end."""
+
+    path: Path
+    layout: Layout | Catalog
+    context: Context
+    error: str | None = None
+    names: set[str] = field(default_factory=set)
+    records: int = 0
+    good: int = 0
+    filtered: Counter[str] = field(default_factory=Counter)
+    rejected: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, dict[str, Any]] = field(default_factory=dict)  # the first reject for each reason
+    unknown_events: Counter[str] = field(default_factory=Counter)
+    known_events: int = 0
+    has_emails: bool = False
+    has_float_ids: bool = False
+    complete: bool = False
+    _open_ended: bool = False
+
+    @property
+    def rows_read(self) -> int:
+        return self.good + self.filtered.total() + self.rejected.total()
+
+    def batches(self, max_blocks: int | None = None) -> Iterator[tuple[pa.Table, pa.Table | None]]:
+        """The good rows and the rejected rows of each block."""
+        try:
+            for rows in self._rows(max_blocks):
+                if isinstance(self.layout, Catalog):
+                    sieve = sift_catalog(rows, self.layout)
+                else:
+                    sieve = sift_events(rows, self.layout, self.context)
+                rejected = sieve.rejected()
+                self._tally(sieve, rejected)
+                yield sieve.rows, rejected
+            self._judge()
+        except NightfillError as error:
+            self.error = str(error)
+        except (pa.ArrowException, OverflowError) as error:
+            self.error = (
+                f"A column or a filter cannot be used ({error}). Correct it, or its [input] settings."
+            )
+
+    def warnings(self) -> list[str]:
+        """What loads, but may not be what the user means."""
+        found = []
+        if self.unknown_events:
+            found.append(
+                f"Unknown event names are left out: {self._unknown_names()}. Map them under `events`."
+            )
+        if self.has_float_ids:
+            found.append("Ids such as 12.0 are kept apart from 12. To join them, set `whole_number_ids`.")
+        if self.rows_read and not self.good:
+            found.append("Every row is filtered. Check the reasons with `nightfill validate`.")
+        if (
+            isinstance(self.layout, Layout)
+            and self.layout.event
+            and not as_spelled(self.layout.event, self.names)
+        ):
+            found += [
+                f"The column {name!r} is not read, so every row is a purchase. To read it, set `event`."
+                for guess in ("event_type", "event_name", "action")
+                for name in matching(guess, self.names)
+            ]
+        return found
+
+    def _rows(self, max_blocks: int | None) -> Iterator[pa.Table]:
+        tables = self._extracted(max_blocks)
+        if isinstance(self.layout, Layout) and self.layout.fill_from_order:
+            if whole_file := list(tables):
+                yield fill_from_order(pa.concat_tables(whole_file), self.layout)
+        else:
+            yield from tables
+
+    def _extracted(self, max_blocks: int | None) -> Iterator[pa.Table]:
+        blocks = read_blocks(self.path, self.layout)
+        for block in islice(blocks, max_blocks):
+            rows = extract(block, self.layout)
+            rows = rows.set_column(0, "record", pc.add(rows["record"], self.records + 1))
+            self.names.update(block.names)
+            self.records += len(block.records)
+            self._open_ended = block.open_ended
+            yield rows
+        self.complete = next(blocks, None) is None
+
+    def _tally(self, sieve: Sieve, rejected: pa.Table | None) -> None:
+        self.good += len(sieve.rows)
+        self.filtered += sieve.filtered
+        self.known_events += sieve.known_events
+        self.has_emails |= sieve.has_emails
+        for name, count in sieve.unknown_events.most_common():
+            if name in self.unknown_events or len(self.unknown_events) < NAMED_EVENTS:
+                self.unknown_events[name] += count
+                self.filtered[f"unknown event {name[:40]!r}"] += count
+            else:
+                self.filtered["other unknown events"] += count
+        for role in ("user_id", "item_id"):
+            ids = sieve[role].filter(pc.ends_with(sieve[role], ".0"))
+            self.has_float_ids |= bool(pc.any(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py())
+        if rejected is None:
+            return
+        for row in pc.value_counts(rejected["reason"]).to_pylist():
+            reason = row["values"]
+            self.rejected[reason] += row["counts"]
+            self.examples.setdefault(reason, rejected.filter(pc.field("reason") == reason)[:1].to_pylist()[0])
+        last = rejected[-1:].to_pylist()[0]
+        if (
+            self._open_ended
+            and last["record"] == self.records
+            and last["reason"] in (NO_TIME, UNREADABLE_TIME)
+        ):
+            self.error = CUT_OFF
+
+    def _judge(self) -> None:
+        if self.error:
+            return
+        if self.rejected.total() > self.good:
+            reason = self.rejected.most_common(1)[0][0]
+            example = self.examples[reason]
+            time = f", time {example['timestamp']!r}" if example["timestamp"] else ""
+            raise NightfillError(
+                f"{self.rejected.total():,} of its {self.rows_read:,} rows are broken, most often: {reason}; "
+                f"first in record {example['record']}{time}. Correct the file or its [input] settings."
+            )
+        if self.unknown_events and not self.known_events:
+            raise NightfillError(
+                f"None of its event names is known: {self._unknown_names()}. Map them to view, cart or "
+                'purchase in its [input] settings, such as events = { click = "view" }.'
+            )
+
+    def _unknown_names(self) -> str:
+        return ", ".join(repr(name[:40]) for name, _ in self.unknown_events.most_common(8))

@@ -1,0 +1,78 @@
+"""One Spark session per process, and the lake's tables as DataFrames."""
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+
+log = logging.getLogger(__name__)
+
+COMMON = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.warehouse.dir": str(Path(tempfile.gettempdir()) / "nightfill-warehouse"),
+    "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
+    "spark.driver.extraJavaOptions": (
+        f"-Dlog4j2.configurationFile={Path(__file__).with_name('spark_log.properties').as_uri()}"
+    ),
+}
+
+
+def session(home: Home) -> SparkSession:
+    return _start(home.settings.spark.master or "local[*]", home.settings.spark.memory)
+
+
+def read_parquet(spark: SparkSession, paths: Sequence[Path], schema: pa.Schema) -> DataFrame:
+    """The files or folders as one DataFrame, which is empty if there are none."""
+    reader = spark.read.schema(from_arrow_schema(schema)).option("__globPaths__", False)  # [ ] stay literal
+    return reader.parquet(*(f"file://{path}" for path in paths))
+
+
+def write_parquet(rows: DataFrame, part: Path, schema: pa.Schema) -> None:
+    rows.select(*schema.names).write.mode("append").parquet(f"file://{part}")
+
+
+@cache
+def _start(master: str, memory: str) -> SparkSession:
+    _find_java()
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    options = {**COMMON, "spark.driver.memory": memory, "spark.executor.memory": memory}
+    if master.startswith("local"):
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        options["spark.driver.host"] = options["spark.driver.bindAddress"] = "127.0.0.1"
+        options["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+    log.info("Starting Spark (%s)", master)
+    try:
+        return (
+            SparkSession.builder.master(master).appName("nightfill").config(map=dict(options)).getOrCreate()
+        )
+    except Exception as error:
+        cause = str(error).strip().splitlines()[:2]
+        raise NightfillError(
+            f"Spark did not start ({' '.join(cause)}). Check spark.master, spark.memory and Java (17+)."
+        ) from None
+
+
+def _find_java() -> None:
+    if "JAVA_HOME" in os.environ or shutil.which("java"):
+        return
+    private = Path(sys.prefix) / "tools" / "lib" / "jvm"
+    if not (private / "bin" / "java").exists():
+        raise NightfillError(
+            "Spark needs Java 17 or newer, and there is none. "
+            "Install it with `sudo apt-get install default-jre-headless`, or set JAVA_HOME."
+        )
+    os.environ["JAVA_HOME"] = str(private)

@@ -1,0 +1,55 @@
+"""The home's secret key, with which emails become ids."""
+
+import hashlib
+import secrets
+import tempfile
+from pathlib import Path
+
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.layouts.emails import is_email, stored_id
+
+KEY_FILE = "pseudonym.key"
+IN_THE_CLEAR = "none"
+
+
+def pseudonym_key(home: Home) -> bytes | None:
+    """The key, made on first use; None if emails stay readable. It must be the one behind the lake's ids."""
+    used, path = home.lake.state().email_key, home.root / KEY_FILE
+    if used and home.settings.input.pseudonymise == (used == IN_THE_CLEAR):
+        raise NightfillError(
+            "input.pseudonymise has changed since emails were loaded, which would split each history in two. "
+            "Set it back, or load the files into a new home."
+        )
+    if not home.settings.input.pseudonymise:
+        return None
+    if not used and not path.exists():
+        _create(path)
+    key = path.read_bytes().strip() if path.exists() else b""
+    if not key or (used and fingerprint(key) != used):
+        raise NightfillError(
+            f"The pseudonym key {path} is missing or has changed, so emails would get new ids. "
+            "Restore it from a backup."
+        )
+    return key
+
+
+def fingerprint(key: bytes | None) -> str:
+    return hashlib.sha256(key).hexdigest()[:16] if key else IN_THE_CLEAR
+
+
+def resolve_user(home: Home, text: str) -> str:
+    """The id under which a shopper is stored, given that id or their email."""
+    return resolve_users(home, [text])[0]
+
+
+def resolve_users(home: Home, texts: list[str]) -> list[str]:
+    users = [text.strip() for text in texts]
+    key = pseudonym_key(home) if any(map(is_email, users)) else None
+    return [stored_id(user, key) for user in users]
+
+
+def _create(path: Path) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".key") as draft:  # owner-only
+        print(secrets.token_hex(32), file=draft, flush=True)
+        path.hardlink_to(draft.name)  # appears whole, and never replaces a key
