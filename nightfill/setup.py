@@ -40,7 +40,8 @@ def create_home(root: Path, preset: str | None = None, timezone: str | None = No
 def _refuse_other(home: Home, what: str, wanted: str | None, actual: str) -> None:
     if wanted and wanted != actual:
         raise NightfillError(
-            f"{home.root} is set up for the {what} {actual}, not {wanted}. Pass another folder as --home."
+            f"{home.root} is set up for the {what} {actual}, not {wanted}. "
+            f"Pass another folder as --home, or change its {SETTINGS_FILE}."
         )
 
 
@@ -49,7 +50,9 @@ def _lines(section: Section, prefix: str = "") -> Iterator[str]:
     subsections = {name: value for name, value in section if isinstance(value, Section)}
     for name, field in type(section).model_fields.items():
         if name not in subsections:
-            yield from textwrap.wrap(field.description or "", 100, initial_indent="# ", subsequent_indent="# ")
+            yield from textwrap.wrap(
+                field.description or "", 100, initial_indent="# ", subsequent_indent="# "
+            )
             line = f"{name} =" if values[name] is None else f"{name} = {_toml(values[name])}"
             yield line if prefix + name in CHOSEN_AT_SETUP else f"# {line}"
     for name, subsection in subsections.items():

@@ -1,7 +1,13 @@
 import os
+import subprocess
+import sys
+import uuid
+from contextlib import closing
 
+import psycopg2
 import pytest
 
+from nightfill.database.cluster import Cluster
 from nightfill.setup import create_home
 
 
@@ -17,4 +23,39 @@ def no_outside_settings():
 
 @pytest.fixture
 def home(tmp_path):
-    return create_home(tmp_path / "home")
+    """A fresh home, whose embedded database starts on first use."""
+    made = create_home(tmp_path / "home")
+    yield made
+    Cluster(made.root).stop()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A home whose running cluster the whole session shares."""
+    made = create_home(tmp_path_factory.mktemp("server"))
+    Cluster(made.root).start()
+    yield made
+    Cluster(made.root).stop()
+
+
+@pytest.fixture
+def database_url(server, monkeypatch):
+    """Sets database.url to a new empty database, which is much quicker to get than a new cluster."""
+    name, url = f"test_{uuid.uuid4().hex}", Cluster(server.root).url()
+    with closing(psycopg2.connect(url)) as connection:
+        connection.autocommit = True
+        connection.cursor().execute(f"CREATE DATABASE {name}")
+    url = url.replace("@/nightfill?", f"@/{name}?")
+    monkeypatch.setenv("NIGHTFILL_DATABASE__URL", url)
+    return url
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the real command in a process of its own."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "nightfill", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+    return run

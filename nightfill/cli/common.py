@@ -1,17 +1,19 @@
 """Options and output that the commands share."""
 
-import csv
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from nightfill.home import Home
 
 # Control characters in a shop's data must not reach a terminal as commands.
 _VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0))}
@@ -35,6 +37,12 @@ DayOption = Annotated[
 ]
 
 
+def open_home(folder: Path | None) -> "Home":
+    from nightfill.home import Home
+
+    return Home.open(folder)
+
+
 def visible(value: object) -> str:
     return "" if value is None else str(value).translate(_VISIBLE)
 
@@ -49,9 +57,3 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     if title:
         console.print(Text(visible(title), "bold"), soft_wrap=True)
     console.print(table, "")
-
-
-def print_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows(rows)

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from nightfill.storage.record import Record
 
@@ -21,10 +21,14 @@ class Run(BaseModel):
     day: date | None = None  # the newest day run, when the step ended
     error: str | None = None
 
+    @property
+    def seconds(self) -> float | None:
+        return round((self.finished_at - self.started_at).total_seconds(), 1) if self.finished_at else None
+
 
 class Runs(Record):
-    runs: list[Run] = []
-    reported_files: list[str] = []  # the failed deliveries that have already failed a night
+    runs: list[Run] = Field(default_factory=list)
+    reported_files: list[str] = Field(default_factory=list)  # failed files that have failed a night
 
     @classmethod
     def of(cls, root: Path) -> Self:

@@ -1,0 +1,97 @@
+"""Bring Postgres in line with the lake, in one transaction."""
+
+import json
+import logging
+from datetime import UTC, date, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from nightfill.database.writer import Writer, writing
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.jobs.items import current_items
+from nightfill.progress import track
+from nightfill.steps import locked, step
+from nightfill.storage.runs import Runs
+from nightfill.storage.shopper_table import ShopperTable
+
+FILE_COLUMNS = {
+    *("file_id", "path", "status", "error", "last_day", "ingested_at", "is_catalog"),
+    *("rows_read", "kept", "duplicate", "filtered", "rejected"),
+}
+
+log = logging.getLogger(__name__)
+
+
+@step
+def publish(home: Home) -> None:
+    day = _finished_day(home)
+    state, enriched = home.lake.state(), ShopperTable(home.lake, "enriched")
+    night = {"day": day, "model_version": state.listed_version, "timezone": home.settings.shop.timezone}
+    files = [
+        file.model_dump(include=FILE_COLUMNS) | {"filtered_by_reason": json.dumps(file.filtered_by_reason)}
+        for file in state.deliveries
+    ]
+    items = current_items(home, day)
+    with writing(home) as database:
+        shoppers = database.clear_outdated_shoppers(enriched.index())
+        database.copy("history", track(enriched.batches(shoppers), "Publishing histories"))
+        database.replace("recommendations", home.lake.dataset("recommendations"))
+        database.replace("items", items)
+        database.replace("files", pa.Table.from_pylist(files))
+        database.replace("rejected_rows", home.lake.dataset("rejected"))
+        database.replace("night", pa.Table.from_pylist([night]))
+        database.add_missing_indexes()
+        _write_records(database, home)
+    log.info("Published %s. Histories written: %d.", day, len(shoppers))
+
+
+def publish_records(home: Home) -> None:
+    """Publish only what ran and what was trained, and leave the night as it is."""
+    with locked(home, "publish_records"), writing(home) as database:
+        _write_records(database, home)
+
+
+def _finished_day(home: Home) -> date:
+    """The lake's day, provided that its histories, fills and lists belong to the same night."""
+    state = home.lake.state()
+    if state.day is None:
+        raise NightfillError("There is no night to publish yet. Run `nightfill nightly`.")
+    histories = ShopperTable(home.lake, "histories").index().sort_by("user_id")
+    enriched = ShopperTable(home.lake, "enriched").index().sort_by("user_id")
+    if not (
+        histories["user_id"].equals(enriched["user_id"]) and histories["revision"].equals(enriched["basis"])
+    ):
+        raise NightfillError(
+            "The histories have changed since they were enriched. "
+            "Run `nightfill enrich` and `nightfill recommend`, then publish."
+        )
+    if state.listed_day != state.day or (state.listed_from or []) != state.parts.get("enriched_index", []):
+        raise NightfillError(
+            "The lists are older than the histories. Run `nightfill recommend`, then publish."
+        )
+    return state.day
+
+
+def _write_records(database: Writer, home: Home) -> None:
+    trainings = home.registry.load()
+    models = [
+        training.model_dump(exclude={"evaluations"})
+        | {"is_current": training.version is not None and training.version == trainings.current}
+        for training in trainings.history
+    ]
+    evaluations = [
+        evaluation.model_dump() | {"version": training.version}
+        for training in trainings.history
+        for evaluation in training.evaluations
+    ]
+    database.replace("models", pa.Table.from_pylist(models))
+    database.replace("evaluations", pa.Table.from_pylist(evaluations))
+    database.replace("runs", pa.Table.from_pylist(_runs(home)))
+
+
+def _runs(home: Home) -> list[dict[str, Any]]:
+    # Only the step that is writing is still running, and whoever can read its row knows that it succeeded.
+    ended = {"status": "succeeded", "finished_at": datetime.now(UTC), "day": home.lake.state().day}
+    return [run.model_dump() | (ended if run.status == "running" else {}) for run in Runs.of(home.root).runs]

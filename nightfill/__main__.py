@@ -1,0 +1,3 @@
+from nightfill.cli import main
+
+main()

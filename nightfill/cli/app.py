@@ -1,0 +1,101 @@
+"""The list of commands, and how their failures reach the user."""
+
+import logging
+import os
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated, NoReturn
+
+import typer
+
+from nightfill.cli import airflow, database, inputs, models, pipeline, show, status
+from nightfill.cli.common import HomeOption, visible
+from nightfill.errors import NightfillError
+
+INTERRUPTED = 128 + signal.SIGINT
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+db = typer.Typer(rich_markup_mode=None)
+
+for command in (
+    pipeline.init,
+    pipeline.run,
+    pipeline.demo,
+    pipeline.nightly,
+    pipeline.ingest,
+    pipeline.sessionize,
+    pipeline.enrich,
+    pipeline.recommend,
+    pipeline.publish,
+    models.train,
+    models.models,
+    models.rollback,
+    models.evaluate,
+    models.reproduce,
+    inputs.validate,
+    inputs.retract,
+    inputs.ids,
+    database.sql,
+    show.show,
+    status.status,
+    airflow.airflow,
+):
+    app.command()(command)
+for command in (database.start, database.stop, database.url):
+    db.command()(command)
+app.add_typer(db, name="db")
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    context: typer.Context,
+    home: HomeOption = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Nightly enriched shopping histories and recommendations, published to Postgres."""
+    if version:
+        print(f"nightfill {metadata.version('nightfill')}")
+        raise typer.Exit
+    _group_options(context, home)
+
+
+@db.callback(invoke_without_command=True)
+def _group_options(context: typer.Context, home: HomeOption = None) -> None:
+    """Start, stop or locate the database."""
+    if home:
+        os.environ["NIGHTFILL_HOME"] = str(home.absolute())
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+class _LogLines(logging.Handler):
+    """Writes to whatever stderr is now, so that a line lands above a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(visible(record.getMessage()), file=sys.stderr)
+
+
+def run_app() -> NoReturn:
+    log = logging.getLogger("nightfill")
+    log.addHandler(_LogLines())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        code = app(prog_name="nightfill", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", error.exit_code)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
+        sys.exit(1)
+    except (NightfillError, OSError) as error:
+        _fail(str(error))
+    if code == INTERRUPTED:
+        _fail("Interrupted. Run the command again to carry on.", INTERRUPTED)
+    sys.exit(code)
+
+
+def _fail(message: str, code: int = 1) -> NoReturn:
+    print(f"nightfill: {visible(message)}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,108 @@
+"""Making a home, and running the night whole or step by step."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nightfill.cli.common import DayOption, HomeOption, open_home, visible
+
+PresetOption = Annotated[str | None, typer.Option(metavar="NAME", help="The files' layout. Default: native.")]
+ZoneOption = Annotated[
+    str | None, typer.Option(metavar="ZONE", help="The shop's time zone. Default: the preset's, else UTC.")
+]
+FullOption = Annotated[bool, typer.Option("--full", help="Refill every shopper, changed or not.")]
+
+
+def init(preset: PresetOption = None, timezone: ZoneOption = None, home: HomeOption = None) -> None:
+    """Create a home with a commented nightfill.toml."""
+    from nightfill.home import locate
+    from nightfill.setup import create_home
+
+    made = create_home(locate(home), preset, timezone)
+    print(visible(f"The home {made.root} is ready. Put logs in {made.inbox}, then run `nightfill nightly`."))
+
+
+def run(
+    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Interaction logs.")],
+    preset: PresetOption = None,
+    timezone: ZoneOption = None,
+    catalog: Annotated[
+        list[Path] | None, typer.Option(exists=True, dir_okay=False, help="A catalog file. May be repeated.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Load files, train and publish, all in one go."""
+    from nightfill.home import locate
+    from nightfill.setup import create_home
+
+    made = create_home(locate(home), preset, timezone)
+    from nightfill.cli.summary import print_summary
+    from nightfill.jobs import night, run
+
+    print_summary(made, run.run(made, files, catalog or []))
+    night.check_deliveries(made)
+
+
+def demo(home: HomeOption = None) -> None:
+    """Do the whole job on a simulated shop."""
+    from nightfill.cli.summary import print_summary
+    from nightfill.home import locate
+    from nightfill.jobs import run
+    from nightfill.setup import create_home
+
+    made = create_home(locate(home), "native")
+    training = run.demo(made)
+    print(
+        "This shop is simulated: its shoppers and items are made up, and its scores say nothing of yours.\n"
+    )
+    print_summary(made, training)
+
+
+def nightly(day: DayOption = None, full: FullOption = False, home: HomeOption = None) -> None:
+    """Ingest what is new and publish the night."""
+    from nightfill.jobs import night
+
+    night.nightly(open_home(home), day, full)
+
+
+def ingest(home: HomeOption = None) -> None:
+    """Step 1: load new files into the lake."""
+    opened = open_home(home)
+    from nightfill.cli.summary import print_files
+    from nightfill.jobs import ingest, night
+
+    print_files(ingest.ingest(opened))
+    night.check_deliveries(opened)
+
+
+def sessionize(day: DayOption = None, home: HomeOption = None) -> None:
+    """Step 2: cut histories into daily sessions."""
+    opened = open_home(home)
+    from nightfill.jobs import sessionize
+
+    sessionize.sessionize(opened, day)
+
+
+def enrich(full: FullOption = False, home: HomeOption = None) -> None:
+    """Step 3: fill the gaps between sessions."""
+    opened = open_home(home)
+    from nightfill.jobs import enrich
+
+    enrich.enrich(opened, full)
+
+
+def recommend(home: HomeOption = None) -> None:
+    """Step 4: make each shopper's list."""
+    opened = open_home(home)
+    from nightfill.jobs import recommend
+
+    recommend.recommend(opened)
+
+
+def publish(home: HomeOption = None) -> None:
+    """Step 5: bring Postgres in line with the lake."""
+    opened = open_home(home)
+    from nightfill.jobs import publish
+
+    publish.publish(opened)

@@ -1,0 +1,70 @@
+"""What `run` and `demo` print at the end."""
+
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+
+from nightfill.cli.common import print_table, visible
+from nightfill.cli.show import print_shopper
+from nightfill.database.connection import address
+from nightfill.database.reader import reading
+from nightfill.home import Home
+from nightfill.storage.deliveries import Delivery
+from nightfill.storage.registry import Training
+
+COUNTS = """
+SELECT day,
+    (SELECT count(DISTINCT user_id) FROM sessions) AS shoppers,
+    (SELECT count(*) FROM observed_history) AS observed,
+    (SELECT count(*) FROM sessions) AS sessions,
+    (SELECT count(*) FROM gaps) AS gaps,
+    (SELECT count(*) FROM fills) AS fills,
+    (SELECT count(*) FROM recommendations) AS recommendations
+FROM night
+"""
+# Chosen to fit a screen, not for how well the models did.
+EXAMPLE = "SELECT user_id FROM sessions GROUP BY user_id ORDER BY abs(count(*) - 4), user_id LIMIT 1"
+
+
+def print_summary(home: Home, training: Training) -> None:
+    print_files(home.lake.state().deliveries)
+    with reading(home) as connection:
+        counts = connection.exec_driver_sql(COUNTS).one()
+        print_table(counts._fields, [[counts.day, *(f"{count:,}" for count in counts[1:])]], "Published")
+        _print_training(training)
+        if home.lake.state().listed_version is None:
+            print("There is no bundle, so gaps are not filled and the lists are trending items.\n")
+        if user := connection.exec_driver_sql(EXAMPLE).scalar():
+            print_shopper(connection, user, brief=True)
+    _print_how_to_connect(home)
+
+
+def print_files(files: Sequence[Delivery]) -> None:
+    rows = [
+        [f.path, f.status, *(f"{n:,}" for n in (f.rows_read, f.kept, f.duplicate, f.filtered, f.rejected))]
+        for f in files
+    ]
+    print_table(["file", "status", "read", "kept", "duplicate", "filtered", "rejected"], rows, "Files")
+
+
+def _print_training(training: Training) -> None:
+    print(visible(f"Training {training.status}: {training.reason}"), end="\n\n")
+    scores: dict[tuple[str, str], dict[str, str]] = {}
+    for e in training.evaluations:
+        scores.setdefault((e.protocol, e.system), {})[e.metric] = f"{e.value:.3f} ({e.low:.3f}-{e.high:.3f})"
+    metrics = sorted({e.metric for e in training.evaluations})
+    if scores:
+        rows = [[*names, *map(values.get, metrics)] for names, values in scores.items()]
+        print_table(["protocol", "system", *metrics], rows, "Scores on held-out days, with 95% intervals")
+
+
+def _print_how_to_connect(home: Home) -> None:
+    # After `make demo` the command is in a virtual environment that is not on the PATH.
+    command = ["nightfill"] if shutil.which("nightfill") else [sys.executable, "-m", "nightfill"]
+    nightfill = visible(shlex.join([*command, "--home", str(home.root)]))
+    print("Query the tables with either of these:")
+    print(f"  {nightfill} sql 'SELECT * FROM enriched_history LIMIT 20'")
+    print(f"  psql {shlex.quote(address(home))}")
+    if home.settings.database.url is None:
+        print(f"The database stays up until you run:\n  {nightfill} db stop")

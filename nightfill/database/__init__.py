@@ -1,0 +1,1 @@
+"""Postgres: the embedded cluster, the schema, loading and querying."""

@@ -1,0 +1,110 @@
+"""Changing the tables behind the views, in one transaction.
+
+Rows are only ever deleted and inserted. TRUNCATE, DROP and RENAME would be quicker, but they wait for
+an analyst's open transaction, queue every other reader behind them, and upset older snapshots.
+"""
+
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.dataset as ds
+from psycopg2 import sql
+from sqlalchemy import Connection, text
+
+from nightfill.database.connection import address, connect
+from nightfill.database.schema import SQL, migrate, run_script
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.storage.identity import home_id
+
+
+@dataclass
+class Writer:
+    connection: Connection
+    changed: set[str] = field(default_factory=set)
+
+    def replace(self, table: str, rows: pa.Table | ds.Dataset) -> None:
+        """Make the table hold exactly these rows. It is left untouched if it already does."""
+        digest = hashlib.sha256()
+        for batch in rows.to_batches():
+            digest.update(_csv(batch))
+        differs = text(
+            "INSERT INTO digests AS stored VALUES (:table, :digest) ON CONFLICT (name) "
+            "DO UPDATE SET digest = :digest WHERE stored.digest <> :digest"
+        )
+        if self.connection.execute(differs, {"table": table, "digest": digest.hexdigest()}).rowcount:
+            self._execute("DELETE FROM {}", table)
+            self.copy(table, rows.to_batches())
+            self.changed.add(table)
+
+    def clear_outdated_shoppers(self, revisions: pa.Table) -> pa.Array:
+        """Delete the histories that differ from `revisions`, and return the shoppers to copy in."""
+        run_script(self.connection, "CREATE TEMP TABLE wanted (LIKE shoppers) ON COMMIT DROP")
+        self.copy("wanted", revisions.select(["user_id", "revision"]).to_batches())
+        run_script(self.connection, (SQL / "publish/find_outdated.sql").read_text())
+        if self.connection.scalar(text("SELECT count(*) FROM outdated")):
+            run_script(self.connection, (SQL / "publish/clear_outdated.sql").read_text())
+            self.changed |= {"history", "shoppers"}
+        to_copy = self.connection.scalars(text("SELECT user_id FROM outdated WHERE revision IS NOT NULL"))
+        return pa.array(to_copy.all(), pa.string())
+
+    def copy(self, table: str, batches: Iterable[pa.RecordBatch]) -> None:
+        cursor = self.connection.connection.cursor()
+        for batch in batches:
+            columns = sql.SQL(", ").join(map(sql.Identifier, batch.schema.names))
+            statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(sql.Identifier(table), columns)
+            cursor.copy_expert(statement, io.BytesIO(_csv(batch)), 1 << 20)
+
+    def add_missing_indexes(self) -> None:
+        run_script(self.connection, (SQL / "publish/indexes.sql").read_text())
+
+    def vacuum(self) -> None:
+        """Free the deleted rows' space for the next night. Shrinking the files would lock readers out."""
+        self.connection.execution_options(isolation_level="AUTOCOMMIT")
+        for table in sorted(self.changed):
+            self._execute("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {}", table)
+
+    def _execute(self, template: str, table: str) -> None:
+        statement = sql.SQL(template).format(sql.Identifier("nightfill_data", table))
+        self.connection.connection.cursor().execute(statement)
+
+
+@contextmanager
+def writing(home: Home) -> Iterator[Writer]:
+    """Readers see all that the block wrote, or none of it."""
+    with connect(home) as connection:
+        writer = Writer(connection)
+        with connection.begin():
+            run_script(connection, "SET LOCAL search_path = nightfill_data; SET LOCAL TIME ZONE 'UTC'")
+            migrate(connection)
+            _claim(connection, home)
+            yield writer
+        writer.vacuum()
+
+
+def _claim(connection: Connection, home: Home) -> None:
+    ours = home_id(home.root)
+    owner = connection.execute(text("SELECT home_id, path FROM publisher")).one_or_none()
+    if owner is None:
+        connection.execute(
+            text("INSERT INTO publisher VALUES (:id, :path)"), {"id": ours, "path": str(home.root)}
+        )
+    elif owner.home_id != ours:
+        raise NightfillError(
+            f"Another home ({owner.path}) publishes to {address(home)}. Point database.url at another "
+            "database, or hand this one over with: DELETE FROM nightfill_data.publisher"
+        )
+
+
+def _csv(batch: pa.RecordBatch) -> bytes:
+    # Arrow writes times without a zone much faster, and the transaction reads them as UTC.
+    naive = [f.with_type(pa.timestamp("us")) if pa.types.is_timestamp(f.type) else f for f in batch.schema]
+    sink = io.BytesIO()
+    pyarrow.csv.write_csv(batch.cast(pa.schema(naive)), sink, pyarrow.csv.WriteOptions(include_header=False))
+    # Postgres text cannot hold NUL, which a rejected row may.
+    return sink.getvalue().replace(b"\0", "\ufffd".encode())

@@ -1,0 +1,231 @@
+"""Publishing a lake that is written by hand, so that no Spark is needed."""
+
+import uuid
+from contextlib import closing
+from datetime import UTC, date, datetime, time, timedelta
+
+import psycopg2
+import pyarrow as pa
+import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+
+from nightfill.database.reader import streamed
+from nightfill.database.schema import SQL
+from nightfill.database.writer import writing
+from nightfill.errors import NightfillError
+from nightfill.jobs.publish import publish, publish_records
+from nightfill.setup import create_home
+from nightfill.storage.registry import Evaluation, Training, Trainings
+from nightfill.storage.schemas import ENRICHED, RECOMMENDATIONS
+from nightfill.storage.shopper_table import ShopperTable
+
+DAY = date(2024, 3, 1)
+
+
+@pytest.fixture
+def home(tmp_path, database_url):
+    return create_home(tmp_path / "home")
+
+
+@pytest.fixture
+def query(database_url):
+    with closing(psycopg2.connect(database_url, options="-c search_path=public,nightfill")) as connection:
+        connection.autocommit = True
+        yield lambda text: ask(connection, text)
+
+
+def ask(connection, text):
+    with connection.cursor() as cursor:
+        cursor.execute(text)
+        return cursor.fetchall() if cursor.description else None
+
+
+def history(user, items):
+    """A session of one event for each item, a day apart, with a fill in each gap."""
+    rows = []
+    for number, item in enumerate(items):
+        day = DAY + timedelta(days=number)
+        before = day - timedelta(days=1) if number else None
+        if before:
+            rows.append(
+                {
+                    "item_id": "guess",
+                    "origin": "inferred",
+                    "gap_start": before,
+                    "gap_end": day,
+                    "fill_rank": 1,
+                }
+            )
+        seen = {"event": "purchase", "occurred_at": datetime.combine(day, time(9), UTC), "day": day}
+        rows.append(dict(item_id=item, origin="observed", session_events=1, previous_day=before, **seen))
+    return [row | {"user_id": user, "position": position} for position, row in enumerate(rows, 1)]
+
+
+def write_night(home, shoppers, gone=(), suggest="tea", steps=("histories", "enriched", "lists")):
+    lake = home.lake
+    rows = pa.Table.from_pylist([row for pair in shoppers.items() for row in history(*pair)], ENRICHED)
+    users, stale = pa.array(list(shoppers), pa.string()), pa.array([*shoppers, *gone], pa.string())
+    basis = uuid.uuid4().hex
+    for name in [step for step in steps if step != "lists"]:
+        with lake.commit() as state:
+            part = lake.write_part(name, rows)
+            written = pa.table({"user_id": users, "basis": pa.repeat(basis, len(users))})
+            ShopperTable(lake, name).replace(state, part, written, stale)
+            state.day, basis = DAY + timedelta(days=9), part.name
+    if "lists" in steps:
+        with lake.commit() as state:
+            everyone = sorted(ShopperTable(lake, "enriched").index()["user_id"].to_pylist())
+            lists = [
+                {"user_id": u, "rank": 1, "item_id": suggest, "source": "trending", "day": state.day}
+                for u in everyone
+            ]
+            state.replace(lake.write_part("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS)))
+            state.listed_from, state.listed_day = state.parts["enriched_index"], state.day
+
+
+def test_the_views_show_the_lake_and_explain_every_column(home, query):
+    write_night(home, {"ann": ["tea", "jam"], "bob": ["tea"]})
+    publish(home)
+    next_day = DAY + timedelta(days=1)
+    assert query("SELECT item_id, origin, occurred_at FROM enriched_history ORDER BY user_id, position") == [
+        ("tea", "observed", datetime(2024, 3, 1, 9, tzinfo=UTC)),
+        ("guess", "inferred", None),
+        ("jam", "observed", datetime(2024, 3, 2, 9, tzinfo=UTC)),
+        ("tea", "observed", datetime(2024, 3, 1, 9, tzinfo=UTC)),
+    ]
+    assert query("SELECT * FROM sessions ORDER BY 1, 2") == [
+        ("ann", DAY, 1),
+        ("ann", next_day, 1),
+        ("bob", DAY, 1),
+    ]
+    assert query("SELECT * FROM gaps") == query("SELECT user_id, gap_start, gap_end FROM fills")
+    assert query("SELECT * FROM gaps") == [("ann", DAY, next_day)]
+    assert query("SELECT step, status FROM runs") == [("publish", "succeeded")]
+    columns = "pg_attribute JOIN pg_class c ON c.oid = attrelid AND relnamespace = 'nightfill'::regnamespace"
+    assert query(f"SELECT every(col_description(attrelid, attnum) IS NOT NULL) FROM {columns}") == [(True,)]
+    for file in (SQL / "examples").iterdir():
+        assert query(file.read_text()) == []
+
+
+def test_only_changed_shoppers_are_rewritten(home, query):
+    def versions(table):
+        return dict(query(f"SELECT user_id, min(xmin::text) FROM nightfill_data.{table} GROUP BY 1"))
+
+    write_night(home, {"ann": ["tea"], "bob": ["tea"], "cy": ["jam"]})
+    publish(home)
+    histories, lists = versions("history"), versions("recommendations")
+    write_night(home, {}, steps=["lists"])
+    publish(home)
+    assert (versions("history"), versions("recommendations")) == (histories, lists)
+
+    write_night(home, {"bob": ["tea", "jam"]}, gone=["cy"])
+    publish(home)
+    after = versions("history")
+    assert after.keys() == versions("recommendations").keys() == {"ann", "bob"}
+    assert after["ann"] == histories["ann"] and after["bob"] != histories["bob"]
+
+
+def test_an_emptied_database_is_refilled(home, query):
+    write_night(home, {"ann": ["tea", "jam"]})
+    publish(home)
+    before = query("SELECT * FROM enriched_history ORDER BY position")
+    query("DROP SCHEMA nightfill, nightfill_data CASCADE")
+    publish(home)
+    assert query("SELECT * FROM enriched_history ORDER BY position") == before
+
+
+def test_an_analyst_neither_blocks_a_night_nor_sees_half_of_it(home, query, database_url, monkeypatch):
+    write_night(home, {"ann": ["tea"]})
+    publish(home)
+    query("""CREATE VIEW mine AS SELECT h.item_id AS had, r.item_id AS next
+             FROM observed_history h JOIN recommendations r USING (user_id);
+             CREATE MATERIALIZED VIEW kept AS SELECT * FROM mine;
+             GRANT SELECT ON recommendations TO pg_monitor""")
+    monkeypatch.setenv("PGOPTIONS", "-c lock_timeout=2s")
+    with closing(psycopg2.connect(database_url)) as analyst:
+        analyst.set_session(isolation_level="REPEATABLE READ")
+        assert ask(analyst, "SELECT * FROM mine") == [("tea", "tea")]
+        write_night(home, {"ann": ["jam"]}, suggest="bun")
+        publish(home)
+        assert ask(analyst, "SELECT * FROM mine") == [("tea", "tea")]
+    assert query("REFRESH MATERIALIZED VIEW kept; SELECT * FROM kept") == [("jam", "bun")]
+    assert query("SELECT has_table_privilege('pg_monitor', 'recommendations', 'SELECT')") == [(True,)]
+
+
+def test_a_publish_that_fails_halfway_leaves_the_old_night(home, query):
+    write_night(home, {"ann": ["tea"]})
+    publish(home)
+    write_night(home, {"ann": ["jam"]}, suggest=None)
+    with pytest.raises(NightfillError, match="not-null"):
+        publish(home)
+    assert query("SELECT item_id FROM enriched_history") == [("tea",)]
+
+
+def test_replacing_the_lists_night_after_night_reuses_their_space(home, query):
+    write_night(home, {f"shopper {number}": ["tea"] for number in range(1000)})
+    sizes = []
+    for night in range(6):
+        write_night(home, {}, suggest=f"item {night}", steps=["lists"])
+        publish(home)
+        sizes += query("SELECT pg_relation_size('nightfill_data.recommendations')")[0]
+    assert sizes[-1] < 3 * sizes[0]
+
+
+def test_steps_out_of_order_are_refused(home):
+    with pytest.raises(NightfillError, match="no night"):
+        publish(home)
+    write_night(home, {"ann": ["tea"]})
+    write_night(home, {"ann": ["jam"]}, steps=["histories"])
+    with pytest.raises(NightfillError, match="nightfill enrich"):
+        publish(home)
+    write_night(home, {"ann": ["jam"]}, steps=["histories", "enriched"])
+    with pytest.raises(NightfillError, match="nightfill recommend"):
+        publish(home)
+
+
+def test_a_database_of_another_home_or_a_newer_release_is_refused(home, query, tmp_path):
+    publish_records(home)
+    other = create_home(tmp_path / "other")
+    with pytest.raises(NightfillError, match="Another home"):
+        publish_records(other)
+    query("DELETE FROM nightfill_data.publisher")
+    publish_records(other)
+    query("INSERT INTO nightfill_data.migrations VALUES ('9999_later.sql')")
+    with pytest.raises(NightfillError, match="newer Nightfill"):
+        publish_records(other)
+
+
+def test_trainings_are_published_without_a_night(home, query):
+    score = {
+        "protocol": "replay",
+        "system": "candidate",
+        "metric": "hr@10",
+        "value": 0.25,
+        "low": 0.2,
+        "high": 0.3,
+    }
+    evaluation = Evaluation(**score, queries=9, period_start=DAY, period_end=DAY)
+    shared = {
+        "reason": "Because.",
+        "recipe": "default",
+        "trained_through": DAY,
+        "trained_at": datetime.now(UTC),
+    }
+    skipped = Training(version=None, status="skipped", **shared)
+    promoted = Training(version="v1", status="promoted", evaluations=[evaluation], **shared)
+    home.registry.save(Trainings(current="v1", history=[skipped, promoted]))
+    publish_records(home)
+    assert query("SELECT version, is_current FROM models ORDER BY 1") == [("v1", True), (None, False)]
+    assert query("SELECT version, value FROM evaluations") == [("v1", 0.25)]
+
+
+@settings(derandomize=True, max_examples=8, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.none() | st.text(st.characters(codec="utf-8")), max_size=30))
+@example(["", None, "\\.", "a\n\\.\nb", '"', "\\N", "NULL", "a,b", "\r\n", " x ", "%s :x", "\0"])
+def test_text_arrives_exactly(home, texts):
+    numbers = [f"{number:02}" for number in range(len(texts))]
+    with writing(home) as database:
+        database.replace("rejected_rows", pa.table({"file_id": numbers, "reason": numbers, "user_id": texts}))
+    with streamed(home, "SELECT user_id FROM rejected_rows ORDER BY reason") as (_, rows):
+        assert [text for (text,) in rows] == [text and text.replace("\0", "\ufffd") for text in texts]
