@@ -29,11 +29,19 @@ def home(tmp_path):
     Cluster(made.root).stop()
 
 
+def administer(home, *statements):
+    with closing(psycopg2.connect(Cluster(home.root).url())) as connection:
+        connection.autocommit = True
+        for statement in statements:
+            connection.cursor().execute(statement)
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """A home whose running cluster the whole session shares."""
     made = create_home(tmp_path_factory.mktemp("server"))
     Cluster(made.root).start()
+    administer(made, "ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
     yield made
     Cluster(made.root).stop()
 
@@ -42,9 +50,7 @@ def server(tmp_path_factory):
 def database_url(server, monkeypatch):
     """Sets database.url to a new empty database, which is much quicker to get than a new cluster."""
     name, url = f"test_{uuid.uuid4().hex}", Cluster(server.root).url()
-    with closing(psycopg2.connect(url)) as connection:
-        connection.autocommit = True
-        connection.cursor().execute(f"CREATE DATABASE {name}")
+    administer(server, f"CREATE DATABASE {name}")
     url = url.replace("@/nightfill?", f"@/{name}?")
     monkeypatch.setenv("NIGHTFILL_DATABASE__URL", url)
     return url

@@ -34,12 +34,10 @@ def test_a_cluster_in_a_long_odd_path_outlives_its_starter_and_stays_private(tmp
         assert psql(url, "SHOW listen_addresses") == ""
         assert stat.S_IMODE(cluster.socket_folder.stat().st_mode) == 0o700
 
-        copy = tmp_path / "copy"
-        (copy / "postgres/data").mkdir(parents=True)
-        shutil.copy(cluster.folder / "data/postmaster.pid", copy / "postgres/data")
-        assert not Cluster(copy).stop()
+        assert cluster.stop() and not cluster.stop()
 
-        assert cluster.stop() and not cluster.is_running() and not cluster.stop()
+        # As after a power cut: the recorded pid now belongs to some other process.
+        (cluster.folder / "data/postmaster.pid").write_text(f"{os.getppid()}\n")
         assert rows(home, "SELECT 1") == [("1",)]
     finally:
         cluster.stop()

@@ -23,12 +23,16 @@ WHERE user_id = %(user)s ORDER BY rank
 BRIEF_BLOCKS, BRIEF_ROWS = 7, 3  # sessions and gaps shown, and rows of each
 
 
-def show(user: Annotated[str, typer.Argument(help="A user_id.")], home: HomeOption = None) -> None:
+def show(
+    user: Annotated[str, typer.Argument(help="A user_id or an email.")], home: HomeOption = None
+) -> None:
     """Show a shopper's timeline, fills and recommendations."""
     from nightfill.database.reader import reading
+    from nightfill.storage.pseudonyms import resolve_user
 
-    with reading(open_home(home)) as connection:
-        print_shopper(connection, user)
+    opened = open_home(home)
+    with reading(opened) as connection:
+        print_shopper(connection, resolve_user(opened, user))
 
 
 def print_shopper(connection: "Connection", user: str, brief: bool = False) -> None:

@@ -8,10 +8,11 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from nightfill.database.programs import program, run_as, server_account
 from nightfill.errors import NightfillError
@@ -50,32 +51,28 @@ class Cluster:
     def url(self, role: str = OWNER) -> str:
         return f"postgresql://{role}@/{DATABASE}?host={self.socket_folder}&port=5432"
 
-    def is_running(self) -> bool:
-        if not (self.folder / "data/postmaster.pid").exists() or self._has_copied_pid_file():
-            return False
-        return run_as(self._account, [program("pg_ctl"), "status"], self.folder).returncode == 0
-
     def start(self) -> None:
         """Create the cluster if there is none, and start it if it is down."""
-        with self._turn():
-            if self.is_running():
+        with self._turn(), self._open_server_lock() as lock:
+            if not _take(lock):
                 return
             if not (self.folder / "data").exists():
                 self._create()
-            if self._has_copied_pid_file():
-                (self.folder / "data/postmaster.pid").unlink()
-                (self.folder / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
             self._claim(self.socket_folder, self._account)
+            # After a reboot, or in a copy of a home, these name a process that is not our server.
+            (self.folder / "data/postmaster.pid").unlink(missing_ok=True)
+            (self.socket_folder / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
             options = f"{SERVER_OPTIONS} -k {self.socket_folder}"
-            self._run("pg_ctl", "start", "--timeout=600", "--log=server.log", "-o", options)
+            self._run("pg_ctl", "start", "-t", "600", "-l", "server.log", "-o", options, keep=[lock.fileno()])
             log.info("Started the embedded Postgres. `nightfill db stop` stops it.")
 
     def stop(self) -> bool:
         """Whether there was a server to stop."""
-        with self._turn():
-            if not self.is_running():
+        with self._turn(), self._open_server_lock() as lock:
+            if _take(lock):
                 return False
-            self._run("pg_ctl", "stop", "--timeout=600", "--mode=fast")
+            self._run("pg_ctl", "stop", "-t", "600", "--mode=fast")
+            fcntl.flock(lock, fcntl.LOCK_EX)
             if self.socket_folder != self.folder:
                 shutil.rmtree(self.socket_folder, ignore_errors=True)
             return True
@@ -87,16 +84,13 @@ class Cluster:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """Not the home's lock: a query must be able to start the server while a training holds that."""
-        with (self.home / "postgres.lock").open("a") as file:
+        with (self.home / ".postgres-turn.lock").open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
-    def _has_copied_pid_file(self) -> bool:
-        """In a copy of a running home, the file names the original's server, which is not ours to touch."""
-        file = self.folder / "data/postmaster.pid"
-        lines = file.read_bytes().splitlines() if file.exists() else []
-        served = Path(os.fsdecode(lines[1])) if len(lines) > 1 else file.parent
-        return served.exists() and not served.samefile(file.parent)
+    def _open_server_lock(self) -> TextIO:
+        """The server inherits this lock, so it is held exactly while the server lives. A pid can mislead."""
+        return (self.home / ".postgres-server.lock").open("a")
 
     def _create(self) -> None:
         account = server_account()
@@ -135,8 +129,16 @@ class Cluster:
             raise NightfillError(f"{folder} belongs to another user. Remove it, or set database.url.")
         folder.chmod(0o700)
 
-    def _run(self, name: str, *arguments: str, script: str = "") -> None:
-        done = run_as(self._account, [program(name), *arguments], self.folder, script)
+    def _run(self, name: str, *arguments: str, script: str = "", keep: Sequence[int] = ()) -> None:
+        done = run_as(self._account, [program(name), *arguments], self.folder, script, keep)
         if done.returncode:
             cause = done.stderr.strip().partition("\n")[0]
             raise NightfillError(f"The embedded Postgres failed ({cause}). See {self.folder}/server.log.")
+
+
+def _take(lock: TextIO) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -5,6 +5,7 @@ import pwd
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from nightfill.errors import NightfillError
@@ -34,7 +35,7 @@ def server_account() -> int:
 
 
 def run_as(
-    account: int, command: list[str], folder: Path = Path("/"), script: str = ""
+    account: int, command: list[str], folder: Path = Path("/"), script: str = "", keep: Sequence[int] = ()
 ) -> subprocess.CompletedProcess[str]:
     """Run in a session of its own and with none of our variables, so that a server outlives us cleanly."""
     switch = os.geteuid() == 0 and account != 0
@@ -47,6 +48,7 @@ def run_as(
         group=pwd.getpwuid(account).pw_gid if switch else None,
         extra_groups=[] if switch else None,
         start_new_session=True,
+        pass_fds=keep,
         input=script,
         capture_output=True,
         text=True,

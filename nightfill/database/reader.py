@@ -1,11 +1,12 @@
 """Reading the published views."""
 
 import itertools
+import select
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from psycopg2 import extensions, extras
+from psycopg2 import extensions
 from sqlalchemy import Connection, text
 
 from nightfill.database.connection import connect
@@ -36,7 +37,7 @@ def reading(home: Home) -> Iterator[Connection]:
 @contextmanager
 def streamed(home: Home, query: str) -> Iterator[tuple[list[str], Iterator[tuple[str | None, ...]]]]:
     """The columns and rows of a user's query, with each value as Postgres writes it."""
-    with reading(home) as connection, _interruptible():
+    with reading(home) as connection, _interruptible(connection):
         _set(connection, "nightfill.query", query)
         run_script(connection, OPEN_CURSOR)
         cursor: Any = connection.connection.cursor()
@@ -57,10 +58,22 @@ def _set(connection: Connection, name: str, value: str) -> None:
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _interruptible(connection: Connection) -> Iterator[None]:
     """Let Ctrl-C cancel a long query, which it otherwise has to sit out."""
-    extensions.set_wait_callback(extras.wait_select)
+    extensions.set_wait_callback(_wait)
     try:
         yield
+    except KeyboardInterrupt:
+        connection.invalidate()  # the driver has closed it, so there is nothing to roll back
+        raise
     finally:
         extensions.set_wait_callback(None)
+
+
+def _wait(driver: Any) -> None:
+    try:
+        while (state := driver.poll()) != extensions.POLL_OK:
+            select.select([driver], [driver] if state == extensions.POLL_WRITE else [], [])
+    except KeyboardInterrupt:
+        driver.cancel()
+        raise

@@ -93,7 +93,8 @@ CREATE TABLE nightfill_data.rejected_rows (
     reason text NOT NULL,
     user_id text,
     item_id text,
-    timestamp text
+    timestamp text,
+    record bigint
 );
 
 CREATE TABLE nightfill_data.runs (

@@ -116,7 +116,7 @@ COMMENT ON COLUMN nightfill.files.file_id IS 'Identifies this version of the fil
 
 CREATE VIEW nightfill.rejected_rows AS
 SELECT (SELECT min(path) FROM nightfill_data.files WHERE files.file_id = rejected.file_id) AS path,
-    reason, user_id, item_id, timestamp, file_id
+    reason, user_id, item_id, timestamp, record, file_id
 FROM nightfill_data.rejected_rows AS rejected;
 
 COMMENT ON VIEW nightfill.rejected_rows IS 'Broken rows, with their values as delivered.';
@@ -125,6 +125,7 @@ COMMENT ON COLUMN nightfill.rejected_rows.reason IS 'What is wrong with the row.
 COMMENT ON COLUMN nightfill.rejected_rows.user_id IS 'The shopper, as delivered.';
 COMMENT ON COLUMN nightfill.rejected_rows.item_id IS 'The item, as delivered.';
 COMMENT ON COLUMN nightfill.rejected_rows.timestamp IS 'The time, as delivered.';
+COMMENT ON COLUMN nightfill.rejected_rows.record IS 'The record''s place in the file, from 1, not counting a header or blank rows.';
 COMMENT ON COLUMN nightfill.rejected_rows.file_id IS 'Joins to files.';
 
 CREATE VIEW nightfill.runs AS
