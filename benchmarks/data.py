@@ -1,0 +1,57 @@
+"""The public data sets as logs, read without Spark so that a bare GPU host can run the benchmarks."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from nightfill.models.catalog import Catalog
+from nightfill.models.log import Log
+
+
+@dataclass(frozen=True)
+class DataSet:
+    scored_from: date
+    hidden_share: float
+
+
+DATA_SETS = {"beauty": DataSet(date(2014, 6, 15), 0.1), "retail": DataSet(date(2011, 11, 16), 0.2)}
+
+
+def load(folder: Path, name: str, file_order: bool = False) -> Log:
+    events, items = _beauty(folder) if name == "beauty" else _retail(folder)
+    at = pa.array(range(len(events))) if file_order else events["timestamp"]
+    columns = {"occurred_at": at, "day": events["timestamp"].cast(pa.date32()), "event": ["purchase"] * len(events)}
+    events = pa.table({"user_id": events["user_id"], "item_id": events["item_id"], **columns})
+    # No item counts as listed in advance: a catalog of the whole span would tell of items to come.
+    items = items.append_column("available", [[True] * len(items)]).append_column("in_catalog", [[False] * len(items)])
+    return Log.from_events(events, Catalog.from_table(items))
+
+
+def _read(path: Path, *text_columns: str) -> pa.Table:
+    return csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=dict.fromkeys(text_columns, "string")))
+
+
+def _beauty(folder: Path) -> tuple[pa.Table, pa.Table]:
+    events = _read(folder / "amazon_beauty.csv.gz", "user_id", "item_id")
+    events = events.set_column(2, "timestamp", events["timestamp"].cast(pa.timestamp("s")))
+    items = _read(folder / "amazon_beauty_items.csv.gz", "item_id")
+    return events, items.append_column("suggestible", [[True] * len(items)])
+
+
+def _retail(folder: Path) -> tuple[pa.Table, pa.Table]:
+    lines = _read(folder / "online_retail.csv.gz", "InvoiceNo", "StockCode", "CustomerID")
+    lines = lines.filter(pc.utf8_is_digit(lines["CustomerID"])).filter(~pc.starts_with(pc.field("InvoiceNo"), "C"))
+    events = lines.select(["CustomerID", "StockCode", "InvoiceDate"]).rename_columns(["user_id", "item_id", "timestamp"])
+    items = lines.group_by("StockCode", use_threads=False).aggregate([("Description", "first")])
+    return events, pa.table(
+        {
+            "item_id": items["StockCode"],
+            "title": items["Description_first"],
+            "category": pa.nulls(len(items), pa.string()),
+            "suggestible": pc.match_substring_regex(items["StockCode"], r"^\d{5}"),
+        }
+    )

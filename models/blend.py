@@ -1,0 +1,162 @@
+"""One score for each candidate, from the evidence and the networks' opinions."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nightfill.models.evidence import columns as c
+from nightfill.models.networks.training import Track
+
+IMPOSSIBLE = -1e4
+OPINION_COLUMNS = 2  # a network's log-probability, and whether the item is outside its vocabulary
+BATCH = 48
+
+# Added before the logarithm: below these, a count is as good as zero.
+FLOORS = torch.full((c.FEATURES,), 0.03)
+FLOORS[c.ALIKE : c.ALIKE_SHOPPERS] = 2e-4
+FLOORS[[c.FOLLOWS, c.PRECEDES, c.GAP_ALIKE, c.GAP_IN_STEP]] = 3e-3
+FLOORS[[c.OWN_COUNT, c.OWN_PREVIOUS, c.OWN_NEXT, c.SHOP_INSIDE, c.SHOP_DAYS_UNTIL, c.SHOP_AGE]] = 0.3
+FLOORS[c.OWN_DAYS_SINCE : c.ALIKE] = 0.3
+
+
+class Sheet(NamedTuple):
+    """All that is known about the candidates of some gaps."""
+
+    evidence: Tensor  # [gaps, candidates, FEATURES], as logarithms
+    opinions: Tensor  # [gaps, candidates, OPINION_COLUMNS for each network]
+    real: Tensor  # [gaps, candidates]: false for padding
+
+
+class Lessons(NamedTuple):
+    sheet: Sheet
+    hits: Tensor  # [gaps, candidates]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        sheet = Sheet(*(torch.cat(columns) for columns in zip(*(part.sheet for part in parts), strict=True)))
+        return cls(sheet, torch.cat([part.hits for part in parts]))
+
+
+def logarithms(counts: Tensor) -> Tensor:
+    return (counts[..., : c.FEATURES] + FLOORS.to(counts.device)).log_()
+
+
+class Weigher(nn.Module):
+    """Scores candidates by their evidence. No network is involved, so any past day can teach it."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(c.FEATURES))
+        self.register_buffer("scale", torch.zeros(c.FEATURES))
+        self.first = nn.Linear(c.FEATURES, 64)
+        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.direct = nn.Parameter(torch.zeros(c.FEATURES))
+
+    def forward(self, evidence: Tensor) -> Tensor:
+        # Standardising the weights, not the far larger input.
+        weight = self.first.weight * self.scale
+        hidden: Tensor = self.rest(F.linear(evidence, weight, self.first.bias - weight @ self.mean))
+        return hidden[..., 0] + evidence @ (self.direct * self.scale)
+
+    def taught(self, lessons: Lessons, epochs: int, seed: int, track: Track, rate: float = 6e-3) -> Self:
+        """A trained copy."""
+        weigher, (evidence, _, real) = copy.deepcopy(self), lessons.sheet
+        rows = lessons.hits.any(1).nonzero()[:, 0]
+        if not len(rows):
+            return weigher
+        if not weigher.scale.any():
+            sample = rows[:: 1 + len(rows) // 500]
+            spread, weigher.mean = torch.std_mean(evidence[sample][real[sample]].float(), 0, correction=0)
+            weigher.scale = (spread > 1e-3) / spread.clamp(min=0.3)
+        optimizer = torch.optim.AdamW(weigher.parameters(), weight_decay=0.05, fused=True)
+        random, steps = np.random.default_rng(seed), -(-len(rows) // BATCH)
+        for epoch in track(range(epochs), "Weighing the evidence"):
+            for step, batch in enumerate(rows[random.permutation(len(rows))].split(BATCH)):
+                optimizer.param_groups[0]["lr"] = rate * (1 - (epoch + step / steps) / epochs)
+                optimizer.zero_grad()
+                torch.autograd.backward(_loss(weigher(evidence[batch].float()), real[batch], lessons.hits[batch]))
+                optimizer.step()
+        return weigher
+
+
+class Blend(nn.Module):
+    """Adds the named networks' opinions to the weigher's score. With no weigher, they rank alone."""
+
+    def __init__(self, networks: Sequence[str], weigher: Weigher | None) -> None:
+        super().__init__()
+        self.networks, self.weigher = tuple(networks), weigher
+        alone = [0.0] + [1.0, -30.0] * len(networks)
+        self.trust = nn.Parameter(torch.tensor([1.0] + [0.0, 0.0] * len(networks) if weigher else alone))
+
+    def forward(self, sheet: Sheet) -> Tensor:
+        """Log-probabilities over each gap's candidates."""
+        return (self._voices(sheet) @ self.trust).masked_fill(~sheet.real, IMPOSSIBLE).log_softmax(1)
+
+    @torch.no_grad()
+    def _voices(self, sheet: Sheet) -> Tensor:
+        weighed = self.weigher(sheet.evidence.float()) if self.weigher else sheet.real * 0.0
+        return torch.cat([weighed[..., None], sheet.opinions], 2)
+
+    def fit(self, lessons: Lessons) -> None:
+        """Set the trust in each voice, from lessons that none of them was trained on."""
+        if self.weigher and lessons.hits.any():
+            voices, start = self._voices(lessons.sheet), self.trust.detach().clone()
+            _minimise(
+                self.trust,
+                lambda: _loss(voices @ self.trust, lessons.sheet.real, lessons.hits)
+                + (self.trust - start).square().sum() / len(voices),
+            )
+
+
+class Calibration(nn.Module):
+    """From a pick's share of the blend's probability to its chance of being right."""
+
+    FACTS = (c.GAP_SESSION_SIZE, c.GAP_LAST_SIZE, c.GAP_REPEAT_SHARE, c.GAP_SESSIONS, c.GAP_DAYS)
+    RANK_WEIGHTS = (1.0, 0.3, 0.2, 0.1, 0.1)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.zeros(2 + len(self.FACTS)))
+
+    def forward(self, log_shares: Tensor, sheet: Sheet) -> Tensor:
+        """Log-odds [gaps, picks], in the same order as the shares."""
+        facts = sheet.evidence[:, 0, self.FACTS].float() @ self.weights[2:]
+        return self.weights[0].exp() * log_shares.exp().logit(1e-6) + self.weights[1] + facts[:, None]
+
+    def fit(self, blend: Blend, lessons: Lessons) -> None:
+        with torch.no_grad():
+            log_shares, picks = blend(lessons.sheet).topk(len(self.RANK_WEIGHTS))
+        right = lessons.hits.gather(1, picks).float()
+        weights = lessons.sheet.real.gather(1, picks) * right.new_tensor(self.RANK_WEIGHTS)
+        _minimise(
+            self.weights,
+            lambda: F.binary_cross_entropy_with_logits(self(log_shares, lessons.sheet), right, weights)
+            + 0.5 * self.weights.square().sum() / right.numel(),
+        )
+
+
+def _loss(scores: Tensor, real: Tensor, hits: Tensor) -> Tensor:
+    """Cross-entropy. A session counts for more the more items it has, but far from in proportion."""
+    log_shares = scores.masked_fill(~real, IMPOSSIBLE).log_softmax(1)
+    weights = hits / hits.sum(1, keepdim=True).clamp(min=1) ** 0.75
+    return -(log_shares * weights).sum() / weights.sum()
+
+
+def _minimise(parameter: Tensor, objective: Callable[[], Tensor]) -> None:
+    optimizer = torch.optim.LBFGS([parameter], max_iter=40, line_search_fn="strong_wolfe")
+
+    def evaluate() -> Tensor:
+        optimizer.zero_grad()
+        loss = objective()
+        torch.autograd.backward(loss)
+        return loss.detach()
+
+    optimizer.step(evaluate)  # type: ignore[no-untyped-call]

@@ -1,0 +1,49 @@
+"""What the whole shop was taking around the gap."""
+
+from nightfill.models.arrays import Floats, Ints
+from nightfill.models.evidence import columns as c
+from nightfill.models.evidence.index import Histories, Sales, compiled
+from nightfill.models.evidence.tally import Gap, Tally, around, first_from, touch
+
+TRAFFIC_SAMPLE = 1500
+
+
+@compiled
+def sample_traffic(log: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
+    """Count an even sample of the sales in and near the gap, to find what was trending then."""
+    counts, touched, facts = tally
+    total = len(sales.by_day)
+    start = first_from(sales.sorted_days, 0, total, gap.first - 5)
+    stop = first_from(sales.sorted_days, 0, total, gap.last + 6)
+    facts[c.GAP_TRAFFIC] = (stop - start) / (11 + gap.last - gap.first)
+    start, stop = around(0, (start + stop) // 2, total, max(stop - start, TRAFFIC_SAMPLE // 3))
+    for place in range(start, stop, 1 + (stop - start) // TRAFFIC_SAMPLE):
+        sale = sales.by_day[place]
+        item = log.item[sales.entry[sale]]
+        touch(counts, touched, item)
+        counts[item, c.TRAFFIC] += sales.novelty[sale, 1]
+
+
+@compiled
+def describe_sales(log: Histories, sales: Sales, gap: Gap, items: Ints, counts: Floats) -> None:
+    for item in items:
+        start, stop = sales.start[item], sales.start[item + 1]
+        inside = first_from(sales.day, start, stop, gap.first)
+        after = first_from(sales.day, inside, stop, gap.last + 1)
+        if inside > start:
+            days = gap.first - sales.day[inside - 1]
+            counts[item, c.SHOP_DAYS_SINCE] = days
+            for scale in range(c.SCALES):
+                counts[item, c.SHOP_BEFORE + scale] = sales.before[inside - 1, scale] * log.decay[days, scale]
+        if after < stop:
+            days = sales.day[after] - gap.last
+            counts[item, c.SHOP_DAYS_UNTIL] = days
+            for scale in range(c.SCALES):
+                counts[item, c.SHOP_AFTER + scale] = sales.after[after, scale] * log.decay[days, scale]
+        if after > start:
+            earlier = sales.running[inside - 1] if inside > start else 0
+            counts[item, c.SHOP_INSIDE] = sales.running[after - 1] - earlier
+            counts[item, c.SHOP_AGE] = 1 + gap.last - sales.day[start]
+        counts[item, c.SHOP_BUYERS] = sales.buyers[item]
+        counts[item, c.SHOP_REBUYS] = min(3, (stop - start - sales.buyers[item] + 0.5) / (sales.buyers[item] + 5))
+        counts[item, c.SHOP_CONTEXT] = sales.context[item]

@@ -1,0 +1,32 @@
+"""Scores of a model and of its baselines, through the code that serves."""
+
+from collections.abc import Iterable, Mapping
+
+from nightfill.models.blend import Blend
+from nightfill.models.metrics import K, Scores
+from nightfill.models.model import Model
+from nightfill.models.protocols import Cases
+from nightfill.models.ranker import Ranker
+from nightfill.models.trending import Trending
+
+
+def sasrec_alone(model: Model, reads_fills_from: float | None) -> Model:
+    return model.variant(next_blend=Blend(["sasrec"], None), reads_fills_from=reads_fills_from)
+
+
+def enricher_alone(model: Model) -> Model:
+    return model.variant(gap_blend=Blend(["enricher"], None))
+
+
+def score_nights(models: Mapping[str, Model], nights: Iterable[Cases]) -> dict[str, Scores]:
+    """Each model's scores, and those of `trending`, on the same queries."""
+    parts: dict[str, list[Scores]] = {name: [] for name in (*models, "trending")}
+    for cases in nights:
+        rankers: list[Ranker | Trending] = [Ranker(model, cases.log) for model in models.values()]
+        for scores, ranker in zip(parts.values(), [*rankers, Trending(cases.log)], strict=True):
+            scores.append(Scores.of(cases, ranker.recommend(cases.gaps.user, K).items))
+    return {name: Scores.joined(scores) for name, scores in parts.items()}
+
+
+def score_gaps(model: Model, cases: Cases) -> Scores:
+    return Scores.of(cases, Ranker(model, cases.log).fill(cases.gaps, K).items)

@@ -1,0 +1,62 @@
+"""Everything that is learned."""
+
+import copy
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import nn
+
+from nightfill.models.blend import Blend, Calibration, Weigher
+from nightfill.models.catalog import Catalog
+from nightfill.models.log import Log
+from nightfill.models.networks.enricher import Enricher
+from nightfill.models.networks.sasrec import SASRec
+from nightfill.models.recipe import Recipe
+
+
+def choose_device(name: str) -> torch.device:
+    return torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+
+
+class Model(nn.Module):
+    def __init__(self, recipe: Recipe, vocabulary: list[str]) -> None:
+        super().__init__()
+        torch.manual_seed(recipe.seed)
+        self.recipe, self.vocabulary = recipe, vocabulary
+        self.seen_through = 0  # the last day that any part was trained on
+        self.reads_fills_from: float | None = 0.0  # the confidence at which SASRec reads a fill; None: never
+        self.enricher = Enricher(recipe.enricher, len(vocabulary))
+        self.sasrec = SASRec(recipe.sasrec, len(vocabulary))
+        self.gap_blend = Blend(["enricher"], Weigher() if recipe.blends else None)
+        self.next_blend = Blend(["sasrec", "enricher"], Weigher()) if recipe.blends else Blend(["sasrec"], None)
+        self.calibration = Calibration()
+
+    @property
+    def device(self) -> torch.device:
+        return self.sasrec.items.device
+
+    def bind(self, catalog: Catalog) -> Self:
+        rows = pc.index_in(catalog.ids, pa.array(self.vocabulary, pa.string())).fill_null(-1).to_numpy() + 1
+        self.enricher.bind(catalog, rows)
+        self.sasrec.bind(catalog, rows)
+        return self
+
+    def take_in(self, log: Log) -> None:
+        """Prepare to train on the log. New items get new rows, and the old ones keep theirs."""
+        known = set(self.vocabulary)
+        seen = log.catalog.ids.filter(log.seen).to_pylist()
+        self.vocabulary = self.vocabulary + [item for item in seen if item not in known]
+        self.seen_through = log.last_day
+        self.enricher.grow(len(self.vocabulary))
+        self.sasrec.grow(len(self.vocabulary))
+        self.bind(log.catalog)
+
+    def variant(self, **changes: Blend | float | None) -> Self:
+        """The same networks with another blend or other fills, for comparisons."""
+        model = copy.copy(self)
+        model._modules = dict(self._modules)
+        for name, value in changes.items():
+            setattr(model, name, value)
+        return model.to(self.device)

@@ -1,0 +1,102 @@
+"""What the enricher and SASRec share: item vectors, the encoder and the loss."""
+
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nightfill.models.arrays import Bools, Ints
+from nightfill.models.catalog import Catalog
+from nightfill.models.gaps import Gaps
+from nightfill.models.log import Log
+from nightfill.models.networks.encoder import Encoder
+from nightfill.models.networks.tokens import MASK, ROLES, ROLES_PER_KIND, Tokens
+from nightfill.models.recipe import NetworkRecipe
+
+WORD_ROWS = 2**14
+INFERENCE_TOKENS = {"cpu": 4096, "cuda": 65_536}
+
+
+class Batch(NamedTuple):
+    item: Ints  # [rows, length]
+    role: Ints
+    real: Bools
+    asked: Bools  # the cells whose outputs are wanted
+    answer: Ints  # in training, the item for each of them
+
+
+class Network(nn.Module):
+    causal: ClassVar[bool]
+
+    def __init__(self, recipe: NetworkRecipe, vocabulary_size: int) -> None:
+        super().__init__()
+        self.recipe = recipe
+        # Row 0 stays zero, for items outside the vocabulary: they are known by their words alone.
+        self.items = nn.Parameter(F.pad(0.02 * torch.randn(vocabulary_size, recipe.width), (0, 0, 1, 0)))
+        self.words = nn.Parameter(0.02 * torch.randn(WORD_ROWS if recipe.reads_text else 1, recipe.width))
+        self.roles = nn.Parameter(0.02 * torch.randn(ROLES, recipe.width))
+        self.encoder = Encoder(recipe, self.causal)
+
+    def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
+        """One epoch of training."""
+        raise NotImplementedError
+
+    def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
+        """Batches that ask once for each gap, with the gaps' row numbers."""
+        raise NotImplementedError
+
+    def grow(self, vocabulary_size: int) -> None:
+        self.items = nn.Parameter(F.pad(self.items.detach(), (0, 0, 0, vocabulary_size + 1 - len(self.items))))
+
+    def bind(self, catalog: Catalog, rows: Ints) -> None:
+        """From now on, take items by their numbers in this catalog; `rows` are their vocabulary rows."""
+        words = np.hstack([catalog.title_words, catalog.category_words])
+        present = (words > 0) & self.recipe.reads_text
+        self.item_rows = self.tensor(rows)
+        self.item_words = self.tensor(words % len(self.words))
+        self.word_weights = self.tensor((present / np.sqrt(present.sum(1, keepdims=True).clip(1))).astype("f"))
+
+    def tensor(self, array: np.typing.ArrayLike) -> Tensor:
+        return torch.as_tensor(array, device=self.items.device)
+
+    def item_vectors(self, items: Tensor) -> Tensor:
+        text = F.embedding_bag(
+            self.item_words[items], self.words, mode="sum", per_sample_weights=self.word_weights[items]
+        )
+        return F.embedding(self.item_rows[items], self.items, padding_idx=0) + text
+
+    def encode(self, batch: Batch, vectors: Tensor) -> Tensor:
+        """The output for each asked cell, given every cell's item vector."""
+        shown = self.tensor(batch.role // ROLES_PER_KIND != MASK)
+        x = vectors * shown[..., None] + F.embedding(self.tensor(batch.role), self.roles)
+        states: Tensor = self.encoder(x, self.tensor(batch.real))
+        return states.flatten(0, 1).index_select(0, self.tensor(np.flatnonzero(batch.asked)))
+
+    @torch.no_grad()
+    def states(self, tokens: Tokens, gaps: Gaps, table: Tensor) -> Tensor:
+        """One vector for each gap. Its product with a row of `table` scores that item."""
+        self.eval()
+        states = table.new_empty(len(gaps), table.shape[1])
+        for rows, batch in self.questions(tokens, gaps):
+            states[self.tensor(rows)] = self.encode(batch, table[self.tensor(batch.item)])
+        return states
+
+    def loss(self, batch: Batch, rivals: Ints, rival_log_chance: Tensor) -> Tensor:
+        """How badly each answer stands out from the rivals. See `training.Rivals` for who they are."""
+        used, where = np.unique(np.concatenate([batch.item.ravel(), batch.answer, rivals]), return_inverse=True)
+        vectors = F.embedding(self.tensor(where), self.item_vectors(self.tensor(used)))
+        inputs, answers, others = vectors.split([batch.item.size, len(batch.answer), len(rivals)])
+        states = self.encode(batch, inputs.unflatten(0, batch.item.shape))
+        right = (states * answers).sum(1)
+        if self.recipe.loss == "binary":
+            return (F.softplus(-right) + F.softplus((states * others).sum(1))).mean()
+        total = torch.addmm(-rival_log_chance, states, others.T).logsumexp(1)
+        # Sampled rivals estimate the whole sum, and may have missed the answer's own share of it.
+        return ((total if self.recipe.loss == "softmax" else torch.logaddexp(total, right)) - right).mean()
+
+    @property
+    def inference_tokens(self) -> int:
+        return INFERENCE_TOKENS[self.items.device.type]

@@ -1,0 +1,31 @@
+"""A trained network, ready to answer on one log."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nightfill.models.arrays import Ints
+from nightfill.models.gaps import NO_FILLS, Fills, Gaps
+from nightfill.models.log import Log
+from nightfill.models.networks.network import Network
+from nightfill.models.networks.tokens import Tokens
+
+
+class Reader:
+    def __init__(self, network: Network, log: Log, fills: Fills = NO_FILLS) -> None:
+        self.network = network
+        self.tokens = Tokens.of(log, network.recipe, fills)
+        with torch.no_grad():
+            self.table = network.item_vectors(network.tensor(np.arange(len(log.catalog))))
+        self.unknown = network.item_rows == 0
+
+    def states(self, gaps: Gaps) -> Tensor:
+        return self.network.states(self.tokens, gaps, self.table)
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[gaps, items], so ask for few gaps at a time."""
+        return states @ self.table.T
+
+    def favourites(self, logits: Tensor, barred: Tensor, count: int) -> Ints:
+        open_logits = logits.masked_fill(barred | self.unknown, -torch.inf)
+        return open_logits.topk(min(count, len(self.table))).indices.cpu().numpy()

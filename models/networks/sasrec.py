@@ -1,0 +1,39 @@
+"""SASRec reads a history from left to right and predicts what follows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nightfill.models.arrays import Ints, changes
+from nightfill.models.gaps import Gaps
+from nightfill.models.log import Log
+from nightfill.models.networks.network import Batch, Network
+from nightfill.models.networks.tokens import Tokens, batches_by_length, padded
+
+
+class SASRec(Network):
+    causal = True
+
+    def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
+        # Trained on observed events alone: a fill has seen the events after it, so it gives them away.
+        tokens = Tokens.of(log, self.recipe, random=random)
+        followed = ~np.roll(changes(tokens.user), -1)
+        roles = tokens.roles(self.recipe)[followed]
+        next_item, next_is_target = np.roll(tokens.item, -1)[followed], np.roll(tokens.target, -1)[followed]
+        tokens = tokens.where(followed)
+        start, stop = random.permutation(np.array(tokens.windows(self.recipe.length)), axis=1)
+        batches = []
+        for rows in batches_by_length(stop - start, self.recipe.batch_tokens):
+            at, real = padded(start[rows], stop[rows])
+            asked = real & next_is_target[at]
+            batches.append(Batch(tokens.item[at], roles[at], real, asked, next_item[at[asked]]))
+        return batches
+
+    def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
+        roles = tokens.roles(self.recipe)
+        start, stop = tokens.bounds(gaps.user)
+        start = np.maximum(start, stop - self.recipe.length)
+        for rows in batches_by_length(stop - start, self.inference_tokens):
+            at, real = padded(start[rows], stop[rows])
+            asked = real & (at == stop[rows, None] - 1)
+            yield rows, Batch(tokens.item[at], roles[at], real, asked, rows[:0])

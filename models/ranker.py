@@ -1,0 +1,129 @@
+"""Fills and recommendations for one log. Serving and evaluation both go through here."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nightfill.models.arrays import Bools, Floats, Ints, spans
+from nightfill.models.blend import IMPOSSIBLE, Blend, Lessons, Sheet, logarithms
+from nightfill.models.evidence import columns as c
+from nightfill.models.evidence.gather import Candidates, Evidence
+from nightfill.models.gaps import NO_FILLS, Fills, Gaps
+from nightfill.models.log import Log
+from nightfill.models.model import Model
+from nightfill.models.networks.reader import Reader
+from nightfill.models.protocols import Cases
+
+FAVOURITES = 30  # how many candidates each network adds
+BATCH = {"cpu": 128, "cuda": 1024}
+UNLIKELY = -20.0
+
+
+class Picks(NamedTuple):
+    items: Ints  # [gaps, k], best first; -1 where the shop has no more to offer
+    scores: Floats
+    witnesses: Ints  # an item of the shopper's that another buyer of the pick also took, or -1
+
+    @classmethod
+    def joined(cls, parts: list[Self], k: int) -> Self:
+        empty = (np.zeros((0, k), kind) for kind in (np.int32, np.float32, np.int32))
+        return cls(*(np.concatenate(columns) for columns in zip(empty, *parts, strict=True)))
+
+
+class Ranker:
+    """Needs a model that is bound to the log's catalog."""
+
+    def __init__(self, model: Model, log: Log, repeats: bool = True) -> None:
+        self.model, self.log, self.evidence = model, log, Evidence(log)
+        self.offered = log.candidates & log.catalog.available
+        self.repeats = repeats
+
+    def fill(self, gaps: Gaps, k: int) -> Picks:
+        """The likeliest items for each gap on its own. Their scores are confidences."""
+        return self._pick(self.model.gap_blend, gaps, k, None)
+
+    def recommend(self, users: Ints, k: int, fills: Fills | None = None) -> Picks:
+        """`fills` are those that SASRec reads; by default they are inferred now."""
+        fills = self.readable_fills(users) if fills is None else fills
+        return self._pick(self.model.next_blend, Gaps.still_open(self.log, users), k, fills)
+
+    def readable_fills(self, users: Ints) -> Fills:
+        if self.model.reads_fills_from is None or "sasrec" not in self.model.next_blend.networks:
+            return NO_FILLS
+        gaps, picks = self.recent_fills(users)
+        read = (picks.items[:, 0] >= 0) & (picks.scores[:, 0] >= self.model.reads_fills_from)
+        return Fills(gaps.cut[read], picks.items[read, 0])
+
+    def recent_fills(self, users: Ints) -> tuple[Gaps, Picks]:
+        """The top fill of each gap that may lie within SASRec's view."""
+        log, recipe = self.log, self.model.recipe.sasrec
+        gaps = Gaps.between_sessions(log, users)
+        tokens = np.cumsum(np.diff(log.session_start).clip(max=recipe.session_items))
+        following = tokens[log.session[log.start[gaps.user + 1] - 1]] - tokens[log.session[gaps.cut - 1]]
+        gaps = gaps[following < recipe.length]
+        return gaps, self.fill(gaps, 1)
+
+    def lessons(self, cases: Cases, networks: tuple[str, ...], fills: Fills | None) -> Lessons:
+        """Sheets with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
+        items, sheets = [], []
+        for candidates, sheet in self._sheets(networks, cases.gaps, fills):
+            items.append(candidates.items)
+            sheets.append(sheet._replace(evidence=sheet.evidence.half()))
+        hits = torch.as_tensor(cases.hits(np.concatenate(items)), device=self.model.device)
+        return Lessons(Sheet(*map(torch.cat, zip(*sheets, strict=True))), hits)
+
+    @torch.no_grad()
+    def _pick(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None) -> Picks:
+        parts = []
+        for candidates, sheet in self._sheets(blend.networks, gaps, fills):
+            log_shares, slots = blend(sheet).topk(k)
+            scores = self.model.calibration(log_shares, sheet).sigmoid() if fills is None else log_shares.exp()
+            at = np.arange(len(slots))[:, None], slots.cpu().numpy()
+            witnesses = candidates.counts[(*at, c.WITNESS)].astype(np.int32) - 1
+            parts.append(Picks(candidates.items[at], scores.cpu().numpy(), witnesses))
+        return Picks.joined(parts, k)
+
+    def _sheets(self, networks: tuple[str, ...], gaps: Gaps, fills: Fills | None) -> Iterator[tuple[Candidates, Sheet]]:
+        # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
+        allowed = self.log.candidates if fills is None else self.offered
+        repeats = self.log.has_rebuying and (fills is None or self.repeats)
+        readers = [self._reader(name, fills or NO_FILLS) for name in networks]
+        states = [reader.states(gaps) for reader in readers]
+        device, size = self.model.device, BATCH[self.model.device.type]
+        for done in range(0, len(gaps), size):
+            batch = gaps[done : done + size]
+            barred = torch.as_tensor(barred_items(self.log, batch.user, allowed, repeats), device=device)
+            logits = [r.logits(s[done : done + size]) for r, s in zip(readers, states, strict=True)]
+            favourites = [r.favourites(x, barred, FAVOURITES) for r, x in zip(readers, logits, strict=True)]
+            suggested = np.hstack([np.zeros((len(batch), 0), np.int64), *favourites])
+            candidates = self.evidence.gather(batch, suggested, allowed, repeats)
+            items = torch.as_tensor(candidates.items, device=device).long()
+            opinions = [_opinion(r, x, items) for r, x in zip(readers, logits, strict=True)]
+            evidence = logarithms(torch.as_tensor(candidates.counts, device=device))
+            yield candidates, Sheet(evidence, torch.cat([evidence[..., :0], *opinions], 2), items >= 0)
+
+    def _reader(self, name: str, fills: Fills) -> Reader:
+        return Reader(self.model.sasrec, self.log, fills) if name == "sasrec" else self._enricher
+
+    @cached_property
+    def _enricher(self) -> Reader:
+        return Reader(self.model.enricher, self.log)
+
+
+def barred_items(log: Log, users: Ints, allowed: Bools, repeats: bool) -> Bools:
+    """[users, items], so ask for few users at a time."""
+    barred = np.tile(~allowed, (len(users), 1))
+    if not repeats:
+        entries, row = spans(log.start[users], log.start[users + 1])
+        taken = log.target[entries]
+        barred[row[taken], log.item[entries[taken]]] = True
+    return barred
+
+
+def _opinion(reader: Reader, logits: Tensor, items: Tensor) -> Tensor:
+    log_shares = logits.gather(1, items.clamp(min=0)).masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
+    return torch.stack([log_shares.clamp(min=UNLIKELY), reader.unknown[items].float()], 2)

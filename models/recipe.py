@@ -1,0 +1,57 @@
+"""Every choice that shapes a training run."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+
+@dataclass(frozen=True)
+class NetworkRecipe:
+    width: int = 64
+    layers: int = 2
+    heads: int = 2
+    expansion: int = 2  # of the feed-forward layers
+    length: int = 50
+    dropout: float = 0.2
+    mask_rate: float = 0.4  # the enricher's alone
+    loss: Literal["sampled", "softmax", "binary"] = "sampled"
+    reads_text: bool = True
+    session_items: int | None = 12  # a large order would push every other session out of view
+    knows_sessions: bool = True  # shuffle within sessions, mark their edges, and hide whole ones
+    learning_rate: float = 4e-3
+    batch_tokens: int = 2048
+    max_epochs: int = 24
+    patience: int = 4
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str = "default"
+    enricher: NetworkRecipe = NetworkRecipe()
+    sasrec: NetworkRecipe = NetworkRecipe()
+    blends: bool = True  # false: each network's own ranking stands, and SASRec reads every fill
+    blend_queries: int = 12_000
+    blend_epochs: int = 6
+    seed: int = 0
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        return cls(**values | {name: NetworkRecipe(**values[name]) for name in ("enricher", "sasrec")})
+
+    def with_networks(self, **changes: Any) -> Self:
+        return replace(self, enricher=replace(self.enricher, **changes), sasrec=replace(self.sasrec, **changes))
+
+
+_PLAIN = NetworkRecipe(reads_text=False, session_items=None, knows_sessions=False, max_epochs=200, patience=20)
+
+RECIPES = {
+    "default": Recipe(),
+    "paper": Recipe(
+        name="paper",
+        enricher=replace(
+            _PLAIN, width=768, layers=12, heads=12, expansion=4, dropout=0.1, mask_rate=0.15, loss="softmax",
+            learning_rate=1e-4, batch_tokens=6400,
+        ),
+        sasrec=replace(_PLAIN, width=50, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3),
+        blends=False,
+    ),
+}
