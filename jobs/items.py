@@ -3,11 +3,13 @@
 from datetime import date
 
 import pyarrow as pa
-import pyarrow.acero as acero
 import pyarrow.compute as pc
+from pyarrow import acero
 
 from nightfill.home import Home
 from nightfill.storage.deliveries import Delivery
+
+TURNS = pa.schema({"file_id": pa.string(), "turn": pa.int64(), "in_catalog": pa.bool_()})
 
 
 def current_items(home: Home, day: date) -> pa.Table:
@@ -17,8 +19,7 @@ def current_items(home: Home, day: date) -> pa.Table:
 
     def last_word(column: str) -> pa.ChunkedArray:
         stated = said.filter(pc.field(column).is_valid())
-        order = [(name, "descending") for name in ("in_catalog", "turn", "stated_at_max", column)]
-        stated = stated.sort_by(order)
+        stated = stated.sort_by([("priority", "descending"), (column, "descending")])
         return stated[column].take(pc.index_in(items, stated["item_id"]))  # finds the first
 
     unsuggestible = pa.array(home.settings.input.unsuggestible(), pa.string())
@@ -35,23 +36,30 @@ def current_items(home: Home, day: date) -> pa.Table:
 
 
 def _statements(home: Home, day: date) -> pa.Table:
-    """The distinct things that each file says, when it last said them, and the file's turn to speak."""
+    """The distinct things said of items, each with its highest priority: the file's turn, then the time."""
+    descriptions = home.lake.dataset("descriptions")
     known = pc.field("day").is_null() | (pc.field("day") <= day)
-    keys = ["file_id", "item_id", "title", "category", "available"]
-    latest = acero.AggregateNodeOptions([("stated_at", "hash_max", None, "stated_at_max")], keys)
-    plan = [
-        acero.Declaration("scan", acero.ScanNodeOptions(home.lake.dataset("descriptions"))),
-        acero.Declaration("filter", acero.FilterNodeOptions(known)),
-        acero.Declaration("aggregate", latest),
+    scan = acero.Declaration("scan", acero.ScanNodeOptions(descriptions))
+    sides = [
+        acero.Declaration("filter", acero.FilterNodeOptions(known), [scan]),
+        acero.Declaration("table_source", acero.TableSourceNodeOptions(_turns(home.lake.state().deliveries))),
     ]
-    said = acero.Declaration.from_sequence(plan).to_table()
-    deliveries = home.lake.state().deliveries
-    file = pc.index_in(said["file_id"], pa.array([delivery.file_id for delivery in deliveries], pa.string()))
-    turns = pa.array([_turn(place, delivery) for place, delivery in enumerate(deliveries)], pa.int64())
-    in_catalog = pa.array([delivery.is_catalog for delivery in deliveries], pa.bool_())
-    return said.append_column("turn", turns.take(file)).append_column("in_catalog", in_catalog.take(file))
+    keys = ["item_id", "title", "category", "available", "in_catalog"]
+    seconds = pc.coalesce(pc.field("stated_at").cast(pa.int64()), pc.scalar(0)) / 10**6
+    columns = [*map(pc.field, keys), pc.field("turn") * 2**32 + seconds]
+    highest = acero.AggregateNodeOptions([("priority", "hash_max", None, "priority")], keys)
+    plan = [
+        acero.Declaration("hashjoin", acero.HashJoinNodeOptions("inner", "file_id", "file_id"), sides),
+        acero.Declaration("project", acero.ProjectNodeOptions(columns, [*keys, "priority"])),
+        acero.Declaration("aggregate", highest),
+    ]
+    return acero.Declaration.from_sequence(plan).to_table()  # streams, so memory follows the items
 
 
-def _turn(place: int, delivery: Delivery) -> int:
-    """Logs ingested together share a turn, so that among them the latest event decides, not a file's name."""
-    return place if delivery.is_catalog else delivery.batch
+def _turns(deliveries: list[Delivery]) -> pa.Table:
+    """Catalogs speak last. Logs ingested together share a turn, so that their names decide nothing."""
+    last_batch = max((delivery.batch for delivery in deliveries), default=0)
+    turns = [last_batch + place if d.is_catalog else d.batch for place, d in enumerate(deliveries, 1)]
+    return pa.table(
+        [[d.file_id for d in deliveries], turns, [d.is_catalog for d in deliveries]], schema=TURNS
+    )

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.layouts.input import Input, Source
+from nightfill.layouts.input import Source, plain_source
 from nightfill.layouts.layout import Catalog
 from nightfill.layouts.names import columns_by_role, missing
 from nightfill.layouts.outcomes import Context
@@ -33,7 +33,7 @@ def validate(home: Home | None, file: Path, preset: str | None = None) -> Valida
     """Read the start of a file with the given preset, else as the home would, else as native input."""
     if not file.is_file():
         raise NightfillError(f"{file} is not a file. Check the path.")
-    layout = Source.of_preset(preset) if preset else _layout_in(home, file)
+    layout = plain_source(preset) if preset else _layout_in(home, file)
     zone = home.settings.shop.timezone if home else getattr(layout, "timezone", None) or "UTC"
     # A throwaway key: emails are not shown, and the home is not touched.
     context = Context(zone, datetime.now(ZoneInfo(zone)).date(), secrets.token_bytes())
@@ -48,7 +48,7 @@ def validate(home: Home | None, file: Path, preset: str | None = None) -> Valida
 
 def _layout_in(home: Home | None, file: Path) -> Source | Catalog:
     if home is None:
-        return Input().source_for(file.name)
+        return plain_source("native")
     place = file.parent.resolve() / file.name
     if place.is_relative_to(home.catalog.resolve()):
         return home.settings.input.catalog_layout()
@@ -70,8 +70,7 @@ def _better_preset(file: Path, current: Source, context: Context) -> str | None:
         return len(used), reading.good
 
     fits = {
-        name: fit(Source.of_preset(name))
-        for name in sorted(preset_names(), key=lambda name: name != "native")
+        name: fit(plain_source(name)) for name in sorted(preset_names(), key=lambda name: name != "native")
     }
     best = max(fits, key=fits.__getitem__)
     return best if best != current.preset and fits[best] > fit(current) else None

@@ -48,10 +48,10 @@ def write_parquet(rows: DataFrame, part: Path, schema: pa.Schema) -> None:
 @cache
 def _start(master: str, memory: str) -> SparkSession:
     _find_java()
-    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # a cluster's workers may keep it elsewhere
     options = {**COMMON, "spark.driver.memory": memory, "spark.executor.memory": memory}
     if master.startswith("local"):
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
         options["spark.driver.host"] = options["spark.driver.bindAddress"] = "127.0.0.1"
         options["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
     log.info("Starting Spark (%s)", master)

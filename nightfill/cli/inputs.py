@@ -1,6 +1,7 @@
 """The commands about delivered files."""
 
 import csv
+import logging
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from nightfill.jobs.validate import Validation
 
 SAMPLE_ROWS = 5
+
+log = logging.getLogger(__name__)
 
 
 def validate(
@@ -38,7 +41,7 @@ def validate(
     if reading.error:
         raise NightfillError(f"{visible(file)} would not load. {reading.error}{advice}")
     for warning in reading.warnings():
-        print(visible(warning))
+        log.warning("%s", warning)
     print(f"The {'file' if reading.complete else 'part that was read'} would load.{advice}")
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from nightfill.layouts.blocks import Block, parse_json
 from nightfill.layouts.layout import Shape
-from nightfill.layouts.names import first_step
+from nightfill.layouts.names import first_step, matching
 
 NOT_A_VALUE = "\0not a value"  # stands for a list, an object or broken JSON where one value belongs
 DESCRIPTIONS = ("title", "category")
 NO_TEXT = pa.scalar(None, pa.string())
 
-Values = pa.Table | pa.Array | list[Any]
+Values: TypeAlias = pa.Table | pa.Array | list[Any]
 
 
 def extract(block: Block, layout: Shape) -> pa.Table:
@@ -63,12 +63,16 @@ def _follow(values: Values, path: str) -> list[Values]:
         names, rest = first_step(path, values.column_names)
         return [found for name in names for found in _follow(values[name].combine_chunks(), rest)]
     objects = [value if type(value) is dict else _as_object(value) for value in _to_python(values)]
-    names, rest = first_step(path, set().union(*(value for value in objects if value is not NOT_A_VALUE)))
-    children = [[None if value is NOT_A_VALUE else value.get(name) for value in objects] for name in names]
-    ends = [found for child in children for found in _follow(child, rest)]
+    ends: list[Values] = []
     if NOT_A_VALUE in objects:
         ends.append([value if value is NOT_A_VALUE else None for value in objects])
-    return ends
+        objects = [{} if value is NOT_A_VALUE else value for value in objects]
+    keys = set().union(*objects)
+    names, rest = first_step(path, keys)
+    children = [[value.get(name) for value in objects] for name in names]
+    for name in matching(names[0], keys - set(names)) if names else []:  # records that spell it otherwise
+        children.append([None if names[0] in value else value.get(name) for value in objects])
+    return [found for child in children for found in _follow(child, rest)] + ends
 
 
 def _merge(spellings: list[Values], count: int) -> Values:

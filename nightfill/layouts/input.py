@@ -1,8 +1,9 @@
 """The [input] settings: which layout each file is read with."""
 
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import ValidationInfo, field_validator
 
@@ -32,9 +33,10 @@ class Source(Layout):
             merged["filters"] = [*base["filters"], *own["filters"]]
         return merged
 
-    @classmethod
-    def of_preset(cls, name: str) -> Self:
-        return cls(**preset(name).model_dump(), preset=name)
+
+@cache
+def plain_source(name: str) -> Source:
+    return Source(**preset(name).model_dump(), preset=name)
 
 
 class Input(Section):
@@ -69,7 +71,7 @@ class Input(Section):
 
     def source_for(self, path_in_inbox: str) -> Source:
         matching = (s for s in self.sources if fnmatchcase(path_in_inbox.lower(), s.files.lower()))
-        return next(matching, None) or Source.of_preset(self.preset)
+        return next(matching, None) or plain_source(self.preset)
 
     def catalog_layout(self) -> Catalog:
         return self.catalog or Catalog()

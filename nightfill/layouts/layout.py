@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+from functools import cache
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
@@ -17,6 +18,8 @@ Paths = Annotated[
 
 Role = Literal["event", "order_id", "title", "category", "available"]
 
+_zones = cache(available_timezones)
+
 
 class Shape(Section):
     """What logs and catalogs have in common."""
@@ -25,13 +28,13 @@ class Shape(Section):
     """For files whose names do not end in a known extension."""
     encoding: str = "utf-8"
     """The encoding of text files."""
-    separator: str | None = Field(None, pattern=r"^[\t !#-/:-@|~^]$")
+    separator: str | None = Field(default=None, pattern=r"^[\t !#-/:-@|~^]$")
     """The separator of CSV files. Unset: the header's comma, semicolon, tab or bar."""
     columns: tuple[str, ...] = ()
     """The column names, in order, of CSV files that have no header."""
     expand: str | None = None
     """A list whose elements each become a row. Paths that start with it are read from the element."""
-    item_id: Paths = Field(("item_id",), min_length=1)
+    item_id: Paths = Field(default=("item_id",), min_length=1)
     title: Paths = ("title",)
     category: Paths = ("category",)
     optional: tuple[Role, ...] = ("event", "order_id", "title", "category", "available")
@@ -62,7 +65,7 @@ class Shape(Section):
 
 
 class Catalog(Shape):
-    item_id: Paths = Field(("item_id", "parent_asin", "asin", "item_id:token"), min_length=1)
+    item_id: Paths = Field(default=("item_id", "parent_asin", "asin", "item_id:token"), min_length=1)
     title: Paths = ("title", "*title:token*")
     category: Paths = ("category", "categories", "category_l1", "genre", "categories:token*", "genre:token*")
     available: Paths = ("available",)
@@ -97,12 +100,12 @@ class Filter(Section):
 
 
 class Layout(Shape):
-    user_id: Paths = Field(("user_id",), min_length=1)
-    timestamp: Paths = Field(("timestamp",), min_length=1)
+    user_id: Paths = Field(default=("user_id",), min_length=1)
+    timestamp: Paths = Field(default=("timestamp",), min_length=1)
     event: Paths = ("event",)
     order_id: Paths = ("order_id",)
     events: dict[str, Literal["view", "cart", "purchase", "skip"]] = Field(
-        {"view": "view", "cart": "cart", "purchase": "purchase"}
+        default={"view": "view", "cart": "cart", "purchase": "purchase"}
     )
     """The kind of each event name, in any letter case."""
     filters: tuple[Filter, ...] = ()
@@ -120,7 +123,7 @@ class Layout(Shape):
     @field_validator("timezone")
     @classmethod
     def _is_zone(cls, name: str | None) -> str | None:
-        if name is not None and name not in available_timezones():
+        if name is not None and name not in _zones():
             raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/London")
         return name
 

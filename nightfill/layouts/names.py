@@ -45,8 +45,8 @@ def missing(layout: Shape, names: Collection[str]) -> list[str]:
 def require(layout: Shape, names: Collection[str]) -> None:
     if absent := missing(layout, names):
         raise NightfillError(
-            f"It has no column {', '.join(absent)}. Run `nightfill validate` on it to find a preset, or name "
-            "its columns (and `separator`, or `columns` if it has no header) in the [input] settings."
+            f"It has no column {', '.join(absent)}. Choose another preset, or name its columns in the "
+            "[input] settings; a CSV file may also need `separator`, or `columns` if it has no header."
         )
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.layouts.blocks import MAX_ID, MAX_TEXT
-from nightfill.layouts.emails import is_email, stored_id
 from nightfill.layouts.extract import NO_TEXT, NOT_A_VALUE, map_distinct
 from nightfill.layouts.layout import Catalog, Layout, Shape
 from nightfill.layouts.times import DAY_OR_MONTH_FIRST, days_of, parse_times
+from nightfill.storage.emails import is_email, stored_id
 
 EARLIEST = date(1990, 1, 1)
 NO_TIME = "no time"
@@ -143,7 +143,7 @@ def _name_kinds(sieve: Sieve, layout: Layout) -> None:
     sieve.unknown_events = _count(sieve.remove(sieve["event"].is_null())["name"])
     sieve.known_events = len(sieve.rows)
     for name, count in _count(sieve.remove(pc.equal(sieve["event"], "skip"))["name"]).items():
-        sieve.filtered[f"event {name}"] += count
+        sieve.filtered[f"event {name}" if name else "no event name"] += count
 
 
 def _ids(text: pa.Array, layout: Shape) -> pa.Array:

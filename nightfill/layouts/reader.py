@@ -61,14 +61,14 @@ class Reading:
             self._judge()
         except NightfillError as error:
             self.error = str(error)
-        except (pa.ArrowException, OverflowError) as error:
+        except (pa.ArrowException, ValueError, OverflowError) as error:
             self.error = (
                 f"A column or a filter cannot be used ({error}). Correct it, or its [input] settings."
             )
 
     def warnings(self) -> list[str]:
         """What loads, but may not be what the user means."""
-        found = []
+        found = [f"Rejected {count:,} row(s): {reason}." for reason, count in self.rejected.most_common(3)]
         if self.unknown_events:
             found.append(
                 f"Unknown event names are left out: {self._unknown_names()}. Map them under `events`."

@@ -1,0 +1,206 @@
+"""The ways in which one table is written, and the ways in which a file breaks."""
+
+import csv
+import gzip
+import io
+import json
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from nightfill.layouts import blocks
+
+HEADER = "user_id,item_id,timestamp\n"
+CLEAN = (
+    "user_id,item_id,timestamp,event,title\n"
+    '007,A,2024-03-04 10:15:00,view,"Mug, ""large"""\n'
+    "7,B,2024-03-15 11:00:00,purchase,Café\n"
+    f"{'9' * 25},A,2024-04-05 12:00:30,cart,\n"
+)
+EVENTS = [
+    ("007", "A", "view", "2024-03-04T10:15:00"),
+    ("7", "B", "purchase", "2024-03-15T11:00:00"),
+    ("9" * 25, "A", "cart", "2024-04-05T12:00:30"),
+]
+ROWS = list(csv.reader(io.StringIO(CLEAN)))
+QUICK = settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def written(rows, **options):
+    out = io.StringIO()
+    csv.writer(out, **options).writerows(rows)
+    return out.getvalue()
+
+
+def parquet(columns, **options):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out, **options)
+    return out.getvalue()
+
+
+JSON_LINES = "".join(json.dumps(dict(zip(ROWS[0], row, strict=True))) + "\n" for row in ROWS[1:])
+PARQUET = parquet({name: list(values) for name, *values in zip(*ROWS, strict=True)})
+SAME = {
+    "bom.csv": "\ufeff" + CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "mac.CSV": CLEAN.replace("\n", "\r"),
+    "open-ended.csv": CLEAN.rstrip(),
+    "semicolons.csv": written(ROWS, delimiter=";"),
+    "tabs.tsv": written(ROWS, delimiter="\t"),
+    "quoted.csv": written(ROWS, quoting=csv.QUOTE_ALL),
+    "reversed.csv": written(row[::-1] for row in ROWS),
+    "names.csv": written([[" User ID", "ITEM_ID ", "Timestamp", "Event", "title"], *ROWS[1:]]),
+    "spaces.csv": CLEAN.replace(',"Mug', ', "Mug').replace(",B,", ", B ,"),
+    "blank-rows.csv": CLEAN.replace("\n7", "\n\n  \n,,,,\n7") + "\n,,,,\n",
+    "title.csv": 'Orders; "March", all shops\n\n' + CLEAN,
+    "trailing-separator.csv": CLEAN.replace("\n", ",\n"),
+    "decomposed.csv": CLEAN.replace("é", "e\u0301\0").replace("view", "VIEW"),
+    "log.csv.gz": gzip.compress(CLEAN.encode()),
+    "log.jsonl": JSON_LINES,
+    "numbers.jsonl": JSON_LINES.replace('"7"', "7").replace(f'"{"9" * 25}"', "9" * 25),
+    "mixed-names.jsonl": JSON_LINES.replace("user_id", "userId", 1),
+    "log.parquet": PARQUET,
+    "log.parquet.gz": gzip.compress(PARQUET),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_reads_as_the_clean_file_does(read, name):
+    reading = read(SAME[name], name)
+    assert (reading.error, reading.rows_read, reading.events) == (None, 3, EVENTS)
+    assert [row["title"] for row in reading.rows] == ['Mug, "large"', "Café", None]
+
+
+REFUSED = {
+    "empty.csv": ("", "empty"),
+    "empty.jsonl": ("", "no JSON objects"),
+    "book.xlsx": (b"PK", "`format`"),
+    "latin.csv": (CLEAN.encode("cp1252"), "`encoding`"),
+    "wide.csv": (CLEAN.encode("utf-16"), "`encoding`"),
+    "other.csv": ("customer,item_id,timestamp\n1,2,2024-01-01\n", "no column user_id"),
+    "other.jsonl": (JSON_LINES.replace("user_id", "customer"), "no column user_id"),
+    "twice.csv": ("user_id,item_id,timestamp,user_id\n", "2 columns named"),
+    "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut off"),
+    "cut.csv": (CLEAN[:-15], "cut off"),
+    "cut-in-time.csv": (HEADER + "1,A,2024-01-01\n2,A,2024-01-02\n3,A,2024-01", "cut off"),
+    "cut.jsonl": (JSON_LINES[:-9], "cut off"),
+    "cut.parquet": (PARQUET[:-9], "cannot be read"),
+    "plain.csv.gz": (CLEAN, "cannot be read"),
+    "swallowing.csv": (CLEAN.replace('"""', '""') + '1,A,2024-01-01,view,"Cup"\n', "line 2"),
+    "array.json": (json.dumps([{"user_id": 1}]), "one JSON array"),
+    "dates.csv": (HEADER + "1,A,01/02/2024 10:00\n", "`time_format`"),
+    "kinds.csv": ("user_id,item_id,timestamp,event\n1,A,2024-01-01,click\n", "'click'"),
+    "long.csv": (CLEAN + "x" * 3 * blocks.MAX_RECORD, "limit"),
+    "deep.jsonl": ('{"a":' * 101 + "1" + "}" * 101 + "\n", "limit"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_names_its_cause(read, name):
+    content, cause = REFUSED[name]
+    error = read(content, name).error
+    assert cause in error
+    assert "\n" not in error
+
+
+def test_the_settings_that_refusals_name_work(read):
+    assert read(CLEAN.encode("cp1252"), encoding="cp1252").rows[1]["title"] == "Café"
+    assert read(CLEAN, "export", format="csv").events == EVENTS
+    assert read(written(ROWS[1:], delimiter="^"), separator="^", columns=ROWS[0]).events == EVENTS
+    day_first = read(HEADER + "1,A,01/02/2024 10:00\n", time_format="%d/%m/%Y %H:%M")
+    assert day_first.events == [("1", "A", "purchase", "2024-02-01T10:00:00")]
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("1,,2024-01-01", "no item"),
+        ("1,A,", "no time"),
+        ("1,A,2024-02-30", "impossible"),
+        ("1,A,45355", "unreadable"),
+        ("1,A,1989-12-31", "before 1990"),
+        ("1,A,0001-01-01T00:00:00+01:00", "before 1990"),
+        ("1,A,9999-12-31T23:59:59-05:00", "future"),
+        ("1,A,2025-06-03", "future"),
+        ("1\0,A,2024-01-01", "NUL in user_id"),
+        (f"1,{'A' * 257},2024-01-01", "longer than 256"),
+        ("1,1.23457E+12,2024-01-01", "rounded"),
+        ("1,A,2024-01-01,secret", "number of fields"),
+        ('1,"A"B,2024-01-01', "stray quote"),
+    ],
+)
+def test_a_broken_row_is_rejected_and_the_rest_loads(read, row, reason):
+    reading = read(f"{HEADER}1,A,2025-06-02\n{row}\n2,B,2024-01-01\n")
+    (reject,) = reading.rejects
+    assert (reading.error, reading.good, reading.rows_read, reject["record"]) == (None, 2, 3, 2)
+    assert reason in reject["reason"]
+    assert not any("secret" in text or "\0" in text for text in map(str, reject.values()))
+
+
+def test_broken_json_records_are_rejected(read):
+    nested = '{"user_id": {"id": 1}, "item_id": 1, "timestamp": 1700000000}\n'
+    half_a_character = '{"user_id": 1, "item_id": 1, "timestamp": 1700000000, "title": "\\ud83d"}\n'
+    reading = read(JSON_LINES + "oops\n" + nested + half_a_character, "log.jsonl")
+    assert (reading.error, reading.good, [row["record"] for row in reading.rejects]) == (None, 4, [4, 5])
+
+
+def test_placeholder_shoppers_are_filtered(read):
+    reading = read(HEADER + "".join(f"{user},A,2024-01-01\n" for user in ("", "NULL", "(not set)", "0")))
+    assert (reading.filtered, [event[0] for event in reading.events]) == ({"no shopper": 3}, ["0"])
+
+
+def test_ids_that_passed_through_a_float(read):
+    text = HEADER + "12.0,A,2024-01-01\n"
+    assert read(text).events[0][0] == "12.0"
+    assert "whole_number_ids" in read(text).warnings()[0]
+    assert read(text, whole_number_ids=True).events[0][0] == "12"
+    floats = {"user_id": [12.0, 2.0**60, None], "item_id": [1, 2, 3], "timestamp": [1.7e12] * 3}
+    reading = read(parquet(floats), "log.parquet")
+    assert reading.events == [("12", "1", "purchase", "2023-11-14T22:13:20")]
+    assert (reading.rejected.total(), reading.filtered.total()) == (1, 1)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+@pytest.mark.parametrize(
+    ("zone", "int96", "hour"), [(None, False, 16), ("Asia/Tokyo", False, 12), ("UTC", True, 12)]
+)
+def test_parquet_times(read, unit, zone, int96, hour):
+    times = pa.array([datetime(2024, 7, 1, 12)], pa.timestamp(unit, zone))
+    file = parquet(
+        {"user_id": [1], "item_id": [2], "timestamp": times}, use_deprecated_int96_timestamps=int96
+    )
+    assert read(file, "log.parquet", zone="America/New_York").events[0][3] == f"2024-07-01T{hour}:00:00"
+
+
+@QUICK
+@given(
+    items=st.lists(st.text('ab,;" \n\\é', min_size=1, max_size=6).filter(str.strip), min_size=1, max_size=12),
+    separator=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_standard_csv_survives_any_chunk_boundary(read, monkeypatch, items, separator, quoting):
+    monkeypatch.setattr(blocks, "MAX_RECORD", 50)
+    rows = [ROWS[0][:3], *(["1", item, "2024-01-01"] for item in items)]
+    reading = read(written(rows, delimiter=separator, quoting=quoting))
+    assert (reading.error, [event[1] for event in reading.events]) == (None, [item.strip() for item in items])
+
+
+@QUICK
+@given(
+    name=st.sampled_from(sorted(SAME)),
+    place=st.floats(0, 1),
+    noise=st.binary(max_size=3),
+    cut=st.integers(0, 9),
+)
+def test_damage_never_crashes_the_reader(read, name, place, noise, cut):
+    content = SAME[name] if isinstance(SAME[name], bytes) else SAME[name].encode()
+    at = int(place * len(content))
+    reading = read(content[:at] + noise + content[at + cut :], name)
+    assert (
+        reading.error
+        or reading.rows_read == len(reading.rows) + len(reading.rejects) + reading.filtered.total()
+    )

@@ -1,0 +1,307 @@
+"""Ingest, sessionize and retract, on Spark."""
+
+import gzip
+import json
+import random
+import time
+from collections import Counter
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import HealthCheck, Phase, example, given, settings
+from hypothesis import strategies as st
+
+from nightfill.errors import NightfillError
+from nightfill.home import SETTINGS_FILE, Home
+from nightfill.jobs.ingest import ingest
+from nightfill.jobs.items import current_items
+from nightfill.jobs.retract import retract
+from nightfill.jobs.sessionize import sessionize
+from nightfill.setup import create_home
+from nightfill.spark import session
+from nightfill.storage.pseudonyms import KEY_FILE, resolve_user
+from nightfill.storage.shopper_table import ShopperTable
+
+spark = pytest.mark.spark
+HEADER = "user_id,item_id,timestamp\n"
+END = date(2024, 12, 31)
+
+
+def deliver(folder, name, *rows, header=HEADER):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text(header + "".join(f"{row}\n" for row in rows))
+
+
+def histories(home):
+    return (
+        ShopperTable(home.lake, "histories")
+        .read()
+        .sort_by([("user_id", "ascending"), ("position", "ascending")])
+        .to_pylist()
+    )
+
+
+def items_of(home):
+    return [(row["user_id"], row["item_id"]) for row in histories(home)]
+
+
+def revisions(home):
+    return {
+        row["user_id"]: row["revision"] for row in ShopperTable(home.lake, "histories").index().to_pylist()
+    }
+
+
+def counts(deliveries):
+    return {d.path: (d.status, d.rows_read, d.kept, d.duplicate, d.filtered, d.rejected) for d in deliveries}
+
+
+def test_an_empty_home_with_unfinished_uploads(home):
+    for name in (".a.csv", "a.csv.part", "_SUCCESS", "_temporary/a.csv", "~$a.csv"):
+        deliver(home.inbox, name, "1,A,2024-01-01")
+    assert ingest(home) == []
+    sessionize(home, END)
+    sessionize(home, date(2024, 1, 1))
+    assert (home.lake.state().day, histories(home), len(current_items(home, END))) == (END, [], 0)
+    with pytest.raises(NightfillError, match="never delivered"):
+        retract(home, Path("a.csv"))
+
+
+@spark
+def test_deliveries_are_accounted_for_and_load_once(tmp_path):
+    home = create_home(tmp_path / "a [shop]: é%20")
+    deliver(
+        home.inbox,
+        "a.csv",
+        "1,A,2024-01-01",
+        "1,A,2024-01-01",
+        "2,B,2024-01-02",
+        ",B,2024-01-02",
+        "3,,2024-01-02",
+    )
+    whole = gzip.compress((HEADER + "1,A,2024-01-01T00:00Z\n" + "4,C,2024-01-03\n" * 300_000).encode())
+    (home.inbox / "b.csv.gz").write_bytes(whole[:-20])  # its first block reads well
+    assert counts(ingest(home)) == {
+        "inbox/a.csv": ("loaded", 5, 2, 1, 1, 1),
+        "inbox/b.csv.gz": ("failed", 0, 0, 0, 0, 0),
+    }
+    assert current_items(home, END)["item_id"].to_pylist() == ["A", "B"]
+    assert home.lake.dataset("rejected").to_table()["reason"].to_pylist() == ["no item"]
+
+    (home.inbox / "a.csv").touch()
+    assert ingest(home) == []
+    assert [delivery.status for delivery in home.lake.state().deliveries] == ["loaded", "failed"]
+
+    (home.inbox / "b.csv.gz").write_bytes(whole)
+    deliver(home.inbox, "a.csv", "5,A,2024-01-04")
+    assert [(d.kept, d.duplicate) for d in ingest(home)] == [(1, 0), (1, 300_000)]
+    (home.inbox / "a.csv").unlink()
+    assert ingest(home) == []
+    assert [delivery.status for delivery in home.lake.state().deliveries] == ["loaded"] * 3
+    sessionize(home, END)
+    assert items_of(home) == [("1", "A"), ("2", "B"), ("4", "C"), ("5", "A")]
+
+
+@spark
+def test_a_night_rewrites_only_the_shoppers_that_changed(home):
+    deliver(
+        home.inbox,
+        "a.csv",
+        "1,A,2024-01-01",
+        "1,C,2024-01-09",
+        "2,A,2024-01-01",
+        "3,A,2024-01-01",
+        "3,B,2024-01-11",
+    )
+    ingest(home)
+    sessionize(home, date(2024, 1, 10))
+    before = revisions(home)
+    assert ("3", "B") not in items_of(home)
+
+    deliver(home.inbox, "late/b.csv", "1,B,2024-01-05", "2,A,2024-01-01")
+    ingest(home)
+    sessionize(home, date(2024, 1, 11))
+    after = revisions(home)
+    assert {user for user in after if after[user] != before[user]} == {"1", "3"}
+    gaps = [(r["user_id"], r["previous_day"].day, r["day"].day) for r in histories(home) if r["previous_day"]]
+    assert gaps == [("1", 1, 5), ("1", 5, 9), ("3", 1, 11)]
+    sessionize(home, END)
+    assert revisions(home) == after
+
+
+@spark
+def test_retract_removes_what_only_that_file_brought(home):
+    deliver(home.inbox, "wrong.csv", "1,A,2024-01-01", "1,X,2024-01-02", "2,X,2024-01-02", "2,,2024-01-02")
+    ingest(home)
+    deliver(home.inbox, "b.csv", "1,A,2024-01-01", "3,B,2024-01-01")
+    deliver(home.inbox, "c.csv", "1,A,2024-01-01")
+    ingest(home)
+    sessionize(home, END)
+    before = revisions(home)
+
+    assert retract(home, Path("wrong.csv")) == 2
+    (home.inbox / "wrong.csv").touch()
+    assert ingest(home) == []
+    sessionize(home, END)
+    assert items_of(home) == [("1", "A"), ("3", "B")]
+    assert revisions(home).keys() == {"1", "3"}
+    assert revisions(home)["3"] == before["3"]
+    assert [(d.kept, d.duplicate) for d in home.lake.state().deliveries[1:]] == [(2, 0), (0, 1)]
+    assert current_items(home, END)["item_id"].to_pylist() == ["A", "B"]
+    assert home.lake.dataset("rejected").count_rows() == 0
+    with pytest.raises(NightfillError, match="already retracted"):
+        retract(home, home.inbox / "wrong.csv")
+
+    assert [retract(home, Path(name)) for name in ("inbox/b.csv", "c.csv")] == [1, 1]
+    sessionize(home, END)
+    assert histories(home) == []
+
+
+@spark
+def test_items_take_the_last_word_and_see_no_future(home, monkeypatch):
+    def items(day=END):
+        return {row.pop("item_id"): tuple(row.values()) for row in current_items(home, day).to_pylist()}
+
+    monkeypatch.setenv("NIGHTFILL_INPUT__NEVER_SUGGEST", '["POST"]')
+    home, titled = Home.open(home.root), "user_id,item_id,timestamp,title,category\n"
+    deliver(home.inbox, "a.csv", "1,A,2024-02-01,A new name,", "1,POST,2024-02-01,,", header=titled)
+    deliver(home.inbox, "b.csv", "1,A,2024-01-01,Old name,Cups", header=titled)
+    ingest(home)
+    assert items(date(2024, 1, 31)) == {"A": ("Old name", "Cups", True, True, False)}
+    assert items() == {
+        "A": ("A new name", "Cups", True, True, False),
+        "POST": (None, None, True, False, False),
+    }
+
+    for available in (False, True, False):  # the third is the first file over again
+        deliver(home.catalog, "items.csv", f"A,Listed,{available}", header="item_id,title,available\n")
+        ingest(home)
+        assert items()["A"] == ("Listed", "Cups", available, True, True)
+    deliver(home.inbox, "c.csv", "1,A,2023-01-01,Late name,Mugs", header=titled)
+    ingest(home)
+    retract(home, home.catalog / "items.csv")
+    assert items()["A"] == ("Listed", "Mugs", True, True, True)
+
+
+@spark
+def test_an_email_is_one_shopper_across_sources_and_is_never_stored(home, monkeypatch):
+    (home.root / SETTINGS_FILE).write_text('[[input.sources]]\nfiles = "orders*"\npreset = "shopify"\n')
+    home = Home.open(home.root)
+    orders = ["#1, Ann@Example.com,2024-01-01,A,12 Elm Street", "#2,ann@example.com,never,B,12 Elm Street"]
+    deliver(home.inbox, "orders.csv", *orders, header="Name,Email,Created at,Lineitem sku,Billing Street\n")
+    deliver(home.inbox, "web.csv", "ANN@example.com,B,2024-01-02")
+    ingest(home)
+    ann = resolve_user(home, "ann@example.com")
+    tables = [home.lake.dataset(name).to_table().to_pylist() for name in ("events", "rejected")]
+    assert [[row["user_id"] for row in rows] for rows in tables] == [[ann, ann], [ann]]
+    stored = f"{tables} {home.lake.state()}".lower()
+    assert "example.com" not in stored
+    assert "elm" not in stored
+
+    for spoil in (lambda key: key.write_text("another"), Path.unlink):
+        spoil(home.root / KEY_FILE)
+        with pytest.raises(NightfillError, match="missing or has changed"):
+            ingest(home)
+    monkeypatch.setenv("NIGHTFILL_INPUT__PSEUDONYMISE", "false")
+    with pytest.raises(NightfillError, match="pseudonymise has changed"):
+        ingest(Home.open(home.root))
+
+
+ZONE = ZoneInfo("Europe/London")
+START = datetime(2024, 10, 25, 21, tzinfo=UTC)  # the clocks go back on the 27th
+_draw = random.Random(0)
+LOG = {
+    (
+        _draw.choice(["007", "7", "9" * 25]),
+        f"i{_draw.randrange(9)}",
+        START + timedelta(minutes=30 * _draw.randrange(200)),
+        _draw.choice(["view", "purchase"]),
+    )
+    for _ in range(400)
+}
+
+
+def write_share(path, rows):
+    """CSV gets shop time with its offset; JSON Lines gets epoch milliseconds."""
+    if path.suffix == ".csv":
+        lines = [f"{user},{item},{at.astimezone(ZONE)},{kind}" for user, item, at, kind in rows]
+        deliver(path.parent, path.name, *lines, header="user_id,item_id,timestamp,event\n")
+    else:
+        records = [
+            {"user_id": u, "item_id": i, "timestamp": int(at.timestamp()) * 1000, "event": kind}
+            for u, i, at, kind in rows
+        ]
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+@pytest.fixture(scope="module")
+def from_one_file(tmp_path_factory):
+    home = create_home(tmp_path_factory.mktemp("whole"), timezone=ZONE.key)
+    write_share(home.inbox / "all.csv", sorted(LOG))
+    ingest(home)
+    sessionize(home, END)
+    return histories(home)
+
+
+@pytest.fixture
+def set_host_zone(home, monkeypatch):
+    java_zones = session(home)._jvm.java.util.TimeZone
+    original = java_zones.getDefault()
+
+    def set_zone(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+        java_zones.setDefault(java_zones.getTimeZone(name))
+
+    yield set_zone
+    monkeypatch.undo()
+    time.tzset()
+    java_zones.setDefault(original)
+
+
+@spark
+def test_sessions_are_shop_days_and_ties_do_not_follow_ids(from_one_file):
+    rows = from_one_file
+    assert sorted((r["user_id"], r["item_id"], r["occurred_at"], r["event"]) for r in rows) == sorted(LOG)
+    sessions = {(r["user_id"], r["day"]): r["session_events"] for r in rows if r["session_events"]}
+    assert sessions == Counter((user, at.astimezone(ZONE).date()) for user, _, at, _ in LOG)
+    assert sum(row["previous_day"] is not None for row in rows) == len(sessions) - 3
+    pairs = [(a, b) for a, b in pairwise(rows) if a["user_id"] == b["user_id"]]
+    assert all(b["position"] == a["position"] + 1 and a["occurred_at"] <= b["occurred_at"] for a, b in pairs)
+    rising = [a["item_id"] < b["item_id"] for a, b in pairs if a["occurred_at"] == b["occurred_at"]]
+    assert 0.25 < sum(rising) / len(rising) < 0.75
+
+
+@spark
+@settings(
+    derandomize=True,
+    max_examples=3,
+    deadline=None,
+    phases=[Phase.explicit, Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    seed=st.integers(0, 2**32),
+    files_by_night=st.lists(st.integers(1, 6), min_size=1, max_size=3),
+    host=st.sampled_from(["Pacific/Kiritimati", "America/Los_Angeles", "Asia/Kathmandu"]),
+)
+@example(seed=1, files_by_night=[3, 1, 4], host="America/Los_Angeles")
+def test_any_split_of_a_log_gives_the_same_histories(
+    from_one_file, tmp_path_factory, set_host_zone, seed, files_by_night, host
+):
+    set_host_zone(host)
+    draw, home = random.Random(seed), create_home(tmp_path_factory.mktemp("split"), timezone=ZONE.key)
+    rows = sorted(LOG) + draw.choices(sorted(LOG), k=150)
+    draw.shuffle(rows)
+    files = sum(files_by_night)
+    shares = (rows[share::files] for share in range(files))
+    for count in files_by_night:
+        for _ in range(count):
+            write_share(home.inbox / f"{draw.random()}.{draw.choice(['csv', 'jsonl'])}", next(shares))
+        ingest(home)
+        sessionize(home, date(2024, 10, draw.randrange(24, 31)))
+    sessionize(home, END)
+    assert histories(home) == from_one_file
+    assert sum(delivery.kept for delivery in home.lake.state().deliveries) == len(LOG)
