@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -37,12 +38,19 @@ def session(home: Home) -> SparkSession:
 
 def read_parquet(spark: SparkSession, paths: Sequence[Path], schema: pa.Schema) -> DataFrame:
     """The files or folders as one DataFrame, which is empty if there are none."""
-    reader = spark.read.schema(from_arrow_schema(schema)).option("__globPaths__", False)  # [ ] stay literal
-    return reader.parquet(*(f"file://{path}" for path in paths))
+    return spark.read.schema(from_arrow_schema(schema)).parquet(*map(_literal, paths))
 
 
 def write_parquet(rows: DataFrame, part: Path, schema: pa.Schema) -> None:
     rows.select(*schema.names).write.mode("append").parquet(f"file://{part}")
+
+
+def _literal(path: Path) -> str:
+    """Spark takes the paths that it reads for glob patterns."""
+    escaped = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", str(path))
+    if escaped != str(path) and ":" in escaped:
+        raise NightfillError(f"Spark cannot read {path}, for its colon and brackets. Rename the folder.")
+    return f"file://{escaped}"
 
 
 @cache

@@ -71,7 +71,7 @@ def test_an_empty_home_with_unfinished_uploads(home):
 
 @spark
 def test_deliveries_are_accounted_for_and_load_once(tmp_path):
-    home = create_home(tmp_path / "a [shop]: é%20")
+    home = create_home(tmp_path / "a [shop] é%20")
     deliver(
         home.inbox,
         "a.csv",
