@@ -24,15 +24,23 @@ DATA_SETS = {"beauty": DataSet(date(2014, 6, 15), 0.1), "retail": DataSet(date(2
 def load(folder: Path, name: str, file_order: bool = False) -> Log:
     events, items = _beauty(folder) if name == "beauty" else _retail(folder)
     at = pa.array(range(len(events))) if file_order else events["timestamp"]
-    columns = {"occurred_at": at, "day": events["timestamp"].cast(pa.date32()), "event": ["purchase"] * len(events)}
+    columns = {
+        "occurred_at": at,
+        "day": events["timestamp"].cast(pa.date32()),
+        "event": ["purchase"] * len(events),
+    }
     events = pa.table({"user_id": events["user_id"], "item_id": events["item_id"], **columns})
     # No item counts as listed in advance: a catalog of the whole span would tell of items to come.
-    items = items.append_column("available", [[True] * len(items)]).append_column("in_catalog", [[False] * len(items)])
+    items = items.append_column("available", [[True] * len(items)]).append_column(
+        "in_catalog", [[False] * len(items)]
+    )
     return Log.from_events(events, Catalog.from_table(items))
 
 
 def _read(path: Path, *text_columns: str) -> pa.Table:
-    return csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=dict.fromkeys(text_columns, "string")))
+    return csv.read_csv(
+        path, convert_options=csv.ConvertOptions(column_types=dict.fromkeys(text_columns, "string"))
+    )
 
 
 def _beauty(folder: Path) -> tuple[pa.Table, pa.Table]:
@@ -44,8 +52,12 @@ def _beauty(folder: Path) -> tuple[pa.Table, pa.Table]:
 
 def _retail(folder: Path) -> tuple[pa.Table, pa.Table]:
     lines = _read(folder / "online_retail.csv.gz", "InvoiceNo", "StockCode", "CustomerID")
-    lines = lines.filter(pc.utf8_is_digit(lines["CustomerID"])).filter(~pc.starts_with(pc.field("InvoiceNo"), "C"))
-    events = lines.select(["CustomerID", "StockCode", "InvoiceDate"]).rename_columns(["user_id", "item_id", "timestamp"])
+    lines = lines.filter(pc.utf8_is_digit(lines["CustomerID"])).filter(
+        ~pc.starts_with(pc.field("InvoiceNo"), "C")
+    )
+    events = lines.select(["CustomerID", "StockCode", "InvoiceDate"]).rename_columns(
+        ["user_id", "item_id", "timestamp"]
+    )
     items = lines.group_by("StockCode", use_threads=False).aggregate([("Description", "first")])
     return events, pa.table(
         {

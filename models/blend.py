@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nightfill.models.arrays import Bools
 from nightfill.models.evidence import columns as c
 from nightfill.models.networks.training import Track
 
@@ -41,6 +42,10 @@ class Lessons(NamedTuple):
         sheet = Sheet(*(torch.cat(columns) for columns in zip(*(part.sheet for part in parts), strict=True)))
         return cls(sheet, torch.cat([part.hits for part in parts]))
 
+    def where(self, keep: Bools) -> Self:
+        rows = torch.as_tensor(keep, device=self.hits.device)
+        return type(self)(Sheet(*(column[rows] for column in self.sheet)), self.hits[rows])
+
 
 def logarithms(counts: Tensor) -> Tensor:
     return (counts[..., : c.FEATURES] + FLOORS.to(counts.device)).log_()
@@ -66,7 +71,7 @@ class Weigher(nn.Module):
         hidden: Tensor = self.rest(F.linear(evidence, weight, self.first.bias - weight @ self.mean))
         return hidden[..., 0] + evidence @ (self.direct * self.scale)
 
-    def taught(self, lessons: Lessons, epochs: int, seed: int, track: Track, rate: float = 6e-3) -> Self:
+    def taught(self, lessons: Lessons, epochs: int, rate: float, seed: int, track: Track) -> Self:
         """A trained copy."""
         weigher, (evidence, _, real) = copy.deepcopy(self), lessons.sheet
         rows = lessons.hits.any(1).nonzero()[:, 0]
@@ -82,7 +87,9 @@ class Weigher(nn.Module):
             for step, batch in enumerate(rows[random.permutation(len(rows))].split(BATCH)):
                 optimizer.param_groups[0]["lr"] = rate * (1 - (epoch + step / steps) / epochs)
                 optimizer.zero_grad()
-                torch.autograd.backward(_loss(weigher(evidence[batch].float()), real[batch], lessons.hits[batch]))
+                torch.autograd.backward(
+                    _loss(weigher(evidence[batch].float()), real[batch], lessons.hits[batch])
+                )
                 optimizer.step()
         return weigher
 
@@ -111,8 +118,10 @@ class Blend(nn.Module):
             voices, start = self._voices(lessons.sheet), self.trust.detach().clone()
             _minimise(
                 self.trust,
-                lambda: _loss(voices @ self.trust, lessons.sheet.real, lessons.hits)
-                + (self.trust - start).square().sum() / len(voices),
+                lambda: (
+                    _loss(voices @ self.trust, lessons.sheet.real, lessons.hits)
+                    + (self.trust - start).square().sum() / len(voices)
+                ),
             )
 
 
@@ -138,8 +147,10 @@ class Calibration(nn.Module):
         weights = lessons.sheet.real.gather(1, picks) * right.new_tensor(self.RANK_WEIGHTS)
         _minimise(
             self.weights,
-            lambda: F.binary_cross_entropy_with_logits(self(log_shares, lessons.sheet), right, weights)
-            + 0.5 * self.weights.square().sum() / right.numel(),
+            lambda: (
+                F.binary_cross_entropy_with_logits(self(log_shares, lessons.sheet), right, weights)
+                + 0.5 * self.weights.square().sum() / right.numel()
+            ),
         )
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nightfill.models.arrays import Bools, Ints
 from nightfill.models.log import Log
@@ -37,7 +39,9 @@ class Gaps:
         return len(self.user)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        return replace(self, user=self.user[rows], cut=self.cut[rows], first=self.first[rows], last=self.last[rows])
+        return replace(
+            self, user=self.user[rows], cut=self.cut[rows], first=self.first[rows], last=self.last[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,19 @@ class Fills:
 
     cut: Ints
     item: Ints
+
+    @classmethod
+    def from_table(cls, fills: pa.Table, log: Log) -> Self:
+        """From user_id, item_id and gap_end. Fills of gaps or items that the log lacks are dropped."""
+        named = {
+            "user": pc.index_in(fills["user_id"], log.user_ids),
+            "last": fills["gap_end"].cast(pa.int32()),
+            "item": pc.index_in(fills["item_id"], log.catalog.ids),
+        }
+        gaps = Gaps.between_sessions(log, np.arange(len(log.user_ids)))
+        placed = pa.table(named).drop_null().join(pa.table(vars(gaps)), ["user", "last"], join_type="inner")
+        placed = placed.sort_by("cut")
+        return cls(placed["cut"].to_numpy(), placed["item"].to_numpy())
 
 
 NO_FILLS = Fills(np.zeros(0, np.int64), np.zeros(0, np.int32))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from nightfill.models.arrays import Bools
-from nightfill.models.blend import Blend, Lessons
+from nightfill.models.blend import Lessons
 from nightfill.models.gaps import NO_FILLS
 from nightfill.models.log import Log
 from nightfill.models.model import Model
@@ -44,10 +44,10 @@ def evidence_lessons(model: Model, all_cases: Iterable[Cases], still_open: bool)
     return Lessons.joined(parts) if parts else None
 
 
-def night_lessons(model: Model, blend: Blend, nights: Iterable[Cases]) -> Lessons:
+def night_lessons(model: Model, nights: Iterable[Cases]) -> Lessons:
     """Evidence and opinions, as they would have been served."""
     parts = []
     for cases in nights:
         ranker = Ranker(model, cases.log)
-        parts.append(ranker.lessons(cases, blend.networks, ranker.readable_fills(cases.gaps.user)))
+        parts.append(ranker.lessons(cases, model.next_blend.networks, ranker.readable_fills(cases.gaps.user)))
     return Lessons.joined(parts)

@@ -51,8 +51,12 @@ class Log:
             "kind": pc.index_in(events["event"], pa.array(KINDS)),
             "at": events["occurred_at"].cast(pa.int64()),
         }
-        entries = pa.table(numbered).group_by(["user", "day", "item"]).aggregate([("kind", "max"), ("at", "min")])
-        user, day, item, kind, at = (entries[c].to_numpy() for c in ("user", "day", "item", "kind_max", "at_min"))
+        entries = (
+            pa.table(numbered).group_by(["user", "day", "item"]).aggregate([("kind", "max"), ("at", "min")])
+        )
+        user, day, item, kind, at = (
+            entries[c].to_numpy() for c in ("user", "day", "item", "kind_max", "at_min")
+        )
         ties = scatter(user_hash[user], hash_texts(catalog.ids.to_pylist())[item])
         order = np.lexsort((item, ties, at, day, user))
         return cls(catalog, user_ids, user_hash, user[order], item[order], day[order], kind[order])
@@ -62,7 +66,9 @@ class Log:
 
     def where(self, keep: Bools | Ints) -> Self:
         """Those entries alone. Shoppers and items keep their numbers."""
-        return replace(self, user=self.user[keep], item=self.item[keep], day=self.day[keep], kind=self.kind[keep])
+        return replace(
+            self, user=self.user[keep], item=self.item[keep], day=self.day[keep], kind=self.kind[keep]
+        )
 
     def before(self, day: int) -> Self:
         return self.where(self.day < day)

@@ -32,11 +32,14 @@ class Scores:
         hits = cases.hits(ranked[:, :K])
         discount = 1 / np.log2(np.arange(K) + 2)
         ideal = np.cumsum(discount)[np.minimum(cases.answer_counts, K) - 1]
-        return cls(cases.gaps.user, hits.any(axis=1).astype(float), hits @ discount[: hits.shape[1]] / ideal)
+        ndcg = hits @ discount[: hits.shape[1]] / ideal
+        return cls(cases.gaps.user, hits.any(axis=1).astype(float), ndcg)[cases.answer_counts > 0]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("user", "hr", "ndcg")))
+        return cls(
+            *(np.concatenate([getattr(part, name) for part in parts]) for name in ("user", "hr", "ndcg"))
+        )
 
     def __len__(self) -> int:
         return len(self.user)

@@ -30,7 +30,9 @@ class Model(nn.Module):
         self.enricher = Enricher(recipe.enricher, len(vocabulary))
         self.sasrec = SASRec(recipe.sasrec, len(vocabulary))
         self.gap_blend = Blend(["enricher"], Weigher() if recipe.blends else None)
-        self.next_blend = Blend(["sasrec", "enricher"], Weigher()) if recipe.blends else Blend(["sasrec"], None)
+        self.next_blend = (
+            Blend(["sasrec", "enricher"], Weigher()) if recipe.blends else Blend(["sasrec"], None)
+        )
         self.calibration = Calibration()
 
     @property

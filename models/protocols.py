@@ -76,7 +76,9 @@ def hide_sessions(log: Log, chosen: Bools) -> Cases:
     hidden = chosen & ~np.roll(chosen, 1)
     sessions, visible = np.flatnonzero(hidden), ~hidden[log.session]
     rest = log.where(visible)
-    return _cases(log, sessions, rest, Gaps.before_entries(rest, np.cumsum(visible)[log.session_start[sessions]]))
+    return _cases(
+        log, sessions, rest, Gaps.before_entries(rest, np.cumsum(visible)[log.session_start[sessions]])
+    )
 
 
 def _has_target(log: Log) -> Bools:

@@ -54,9 +54,7 @@ class Ranker:
     def readable_fills(self, users: Ints) -> Fills:
         if self.model.reads_fills_from is None or "sasrec" not in self.model.next_blend.networks:
             return NO_FILLS
-        gaps, picks = self.recent_fills(users)
-        read = (picks.items[:, 0] >= 0) & (picks.scores[:, 0] >= self.model.reads_fills_from)
-        return Fills(gaps.cut[read], picks.items[read, 0])
+        return confident(*self.recent_fills(users), self.model.reads_fills_from)
 
     def recent_fills(self, users: Ints) -> tuple[Gaps, Picks]:
         """The top fill of each gap that may lie within SASRec's view."""
@@ -81,13 +79,17 @@ class Ranker:
         parts = []
         for candidates, sheet in self._sheets(blend.networks, gaps, fills):
             log_shares, slots = blend(sheet).topk(k)
-            scores = self.model.calibration(log_shares, sheet).sigmoid() if fills is None else log_shares.exp()
+            scores = (
+                self.model.calibration(log_shares, sheet).sigmoid() if fills is None else log_shares.exp()
+            )
             at = np.arange(len(slots))[:, None], slots.cpu().numpy()
             witnesses = candidates.counts[(*at, c.WITNESS)].astype(np.int32) - 1
             parts.append(Picks(candidates.items[at], scores.cpu().numpy(), witnesses))
         return Picks.joined(parts, k)
 
-    def _sheets(self, networks: tuple[str, ...], gaps: Gaps, fills: Fills | None) -> Iterator[tuple[Candidates, Sheet]]:
+    def _sheets(
+        self, networks: tuple[str, ...], gaps: Gaps, fills: Fills | None
+    ) -> Iterator[tuple[Candidates, Sheet]]:
         # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
         allowed = self.log.candidates if fills is None else self.offered
         repeats = self.log.has_rebuying and (fills is None or self.repeats)
@@ -112,6 +114,12 @@ class Ranker:
     @cached_property
     def _enricher(self) -> Reader:
         return Reader(self.model.enricher, self.log)
+
+
+def confident(gaps: Gaps, picks: Picks, threshold: float | None) -> Fills:
+    """The top fills of at least that confidence."""
+    read = (picks.items[:, 0] >= 0) & (picks.scores[:, 0] >= (np.inf if threshold is None else threshold))
+    return Fills(gaps.cut[read], picks.items[read, 0])
 
 
 def barred_items(log: Log, users: Ints, allowed: Bools, repeats: bool) -> Bools:

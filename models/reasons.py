@@ -51,7 +51,9 @@ class Reasons:
         if buyers := self.recent_buyers[item]:
             who = "1 shopper" if buyers == 1 else f"{buyers} shoppers"
             return f"{self.taken} by {who} in the week to {to_date(self.log.last_day)}"
-        return "chosen by other shoppers before" if self.log.seen[item] else "in the catalog, with no events yet"
+        return (
+            "chosen by other shoppers before" if self.log.seen[item] else "in the catalog, with no events yet"
+        )
 
 
 def _shortened(title: str) -> str:

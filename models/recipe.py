@@ -20,7 +20,11 @@ class NetworkRecipe:
     learning_rate: float = 4e-3
     batch_tokens: int = 2048
     max_epochs: int = 24
+    max_entries: int = 12_000_000  # over all epochs, so that a large shop takes fewer of them
     patience: int = 4
+
+    def epochs_for(self, entries: int) -> int:
+        return min(self.max_epochs, max(2, self.max_entries // entries))
 
 
 @dataclass(frozen=True)
@@ -38,20 +42,39 @@ class Recipe:
         return cls(**values | {name: NetworkRecipe(**values[name]) for name in ("enricher", "sasrec")})
 
     def with_networks(self, **changes: Any) -> Self:
-        return replace(self, enricher=replace(self.enricher, **changes), sasrec=replace(self.sasrec, **changes))
+        return replace(
+            self, enricher=replace(self.enricher, **changes), sasrec=replace(self.sasrec, **changes)
+        )
 
 
-_PLAIN = NetworkRecipe(reads_text=False, session_items=None, knows_sessions=False, max_epochs=200, patience=20)
+_PLAIN = NetworkRecipe(
+    reads_text=False,
+    session_items=None,
+    knows_sessions=False,
+    max_epochs=200,
+    max_entries=10**10,
+    patience=20,
+)
 
 RECIPES = {
     "default": Recipe(),
     "paper": Recipe(
         name="paper",
         enricher=replace(
-            _PLAIN, width=768, layers=12, heads=12, expansion=4, dropout=0.1, mask_rate=0.15, loss="softmax",
-            learning_rate=1e-4, batch_tokens=6400,
+            _PLAIN,
+            width=768,
+            layers=12,
+            heads=12,
+            expansion=4,
+            dropout=0.1,
+            mask_rate=0.15,
+            loss="softmax",
+            learning_rate=1e-4,
+            batch_tokens=6400,
         ),
-        sasrec=replace(_PLAIN, width=50, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3),
+        sasrec=replace(
+            _PLAIN, width=50, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3
+        ),
         blends=False,
     ),
 }

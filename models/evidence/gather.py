@@ -54,7 +54,9 @@ class Evidence:
         places = np.stack([gaps.user, gaps.cut, gaps.first, gaps.last], axis=1).astype(np.int64)
         shop = (self.histories, self.sales, self.titles, self.categories, self.trending, allowed, repeats)
         threads = torch.get_num_threads()
-        shares = (np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts))
+        shares = (
+            np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
+        )
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda *share: _gather(*shop, *share), *shares))
         return Candidates(items, counts)
@@ -103,14 +105,16 @@ def _gather(
 @compiled
 def _choose(tally: Tally, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool) -> Ints:
     chosen = np.empty(CANDIDATES, np.int64)
-    count = _admit(tally, chosen, int(0), suggested, allowed, repeats)
+    count = _admit(tally, chosen, 0, suggested, allowed, repeats)
     pool = tally.touched[1 : tally.touched[0] + 1]
     for column, quota in NOMINATIONS:
         values = np.zeros(len(pool), np.float32)
         for place, item in enumerate(pool):
             if tally.counts[item, column] and _is_open(tally.counts, item, allowed, repeats):
                 values[place] = tally.counts[item, column]
-        count = _admit(tally, chosen, count, pool[largest(values, min(quota, CANDIDATES - count))], allowed, repeats)
+        count = _admit(
+            tally, chosen, count, pool[largest(values, min(quota, CANDIDATES - count))], allowed, repeats
+        )
         if count == CANDIDATES:
             break
     return chosen[: _admit(tally, chosen, count, trending, allowed, repeats)]

@@ -76,7 +76,9 @@ def sales(log: Log) -> Sales:
     context = np.bincount(log.item[browsed], DECAY[log.last_day - log.day[browsed], 1], items).astype("f")
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
-    return Sales(start, entry, user, day, novelty, before, after, running, buyers, context, place, log.day[by_day])
+    return Sales(
+        start, entry, user, day, novelty, before, after, running, buyers, context, place, log.day[by_day]
+    )
 
 
 def trend(log: Log, sold: Sales) -> Floats:
@@ -131,6 +133,8 @@ def _count(start: Ints, user: Ints, day: Ints, users: int, decay: Floats) -> tup
             running[sale] = total
         for sale in range(stop - 1, first - 1, -1):
             for scale in range(SCALES):
-                later = after[sale + 1, scale] * decay[day[sale + 1] - day[sale], scale] if sale + 1 < stop else 0
+                later = (
+                    after[sale + 1, scale] * decay[day[sale + 1] - day[sale], scale] if sale + 1 < stop else 0
+                )
                 after[sale, scale] = novelty[sale, scale] + later
     return novelty, before, after, running, buyers

@@ -5,7 +5,16 @@ import numpy as np
 from nightfill.models.arrays import Floats, Ints
 from nightfill.models.evidence import columns as c
 from nightfill.models.evidence.index import Histories, Sales, compiled
-from nightfill.models.evidence.tally import Gap, Tally, around, days_from, first_from, largest, sessions_from, touch
+from nightfill.models.evidence.tally import (
+    Gap,
+    Tally,
+    around,
+    days_from,
+    first_from,
+    largest,
+    sessions_from,
+    touch,
+)
 
 OWN_ENTRIES, SALES_PER_ITEM, NEIGHBOURS, NEIGHBOUR_ENTRIES = 150, 200, 120, 120
 ADJACENT_ENTRIES, ADJACENT_SALES, ADJACENT_REACH = 10, 80, 4

@@ -45,5 +45,7 @@ def describe_sales(log: Histories, sales: Sales, gap: Gap, items: Ints, counts: 
             counts[item, c.SHOP_INSIDE] = sales.running[after - 1] - earlier
             counts[item, c.SHOP_AGE] = 1 + gap.last - sales.day[start]
         counts[item, c.SHOP_BUYERS] = sales.buyers[item]
-        counts[item, c.SHOP_REBUYS] = min(3, (stop - start - sales.buyers[item] + 0.5) / (sales.buyers[item] + 5))
+        counts[item, c.SHOP_REBUYS] = min(
+            3, (stop - start - sales.buyers[item] + 0.5) / (sales.buyers[item] + 5)
+        )
         counts[item, c.SHOP_CONTEXT] = sales.context[item]

@@ -17,9 +17,15 @@ def match_titles(log: Histories, titles: Words, gap: Gap, tally: Tally) -> None:
     for entry in range(low, high):
         source, nearness = log.item[entry], 0.75 ** float(sessions_from(log.session, gap.cut, entry))
         for slot in range(titles.words.shape[1]):
-            start, stop = titles.start[titles.words[source, slot]], titles.start[titles.words[source, slot] + 1]
+            start, stop = (
+                titles.start[titles.words[source, slot]],
+                titles.start[titles.words[source, slot] + 1],
+            )
             for place in range(start, stop if stop - start <= RARE_WORD_ITEMS else start):
-                item, match = titles.holders[place], titles.weights[source, slot] * titles.holder_weights[place]
+                item, match = (
+                    titles.holders[place],
+                    titles.weights[source, slot] * titles.holder_weights[place],
+                )
                 if item != source:
                     touch(counts, touched, item)
                     counts[item, c.TITLE_BEST] += nearness * match

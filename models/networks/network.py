@@ -49,7 +49,9 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def grow(self, vocabulary_size: int) -> None:
-        self.items = nn.Parameter(F.pad(self.items.detach(), (0, 0, 0, vocabulary_size + 1 - len(self.items))))
+        self.items = nn.Parameter(
+            F.pad(self.items.detach(), (0, 0, 0, vocabulary_size + 1 - len(self.items)))
+        )
 
     def bind(self, catalog: Catalog, rows: Ints) -> None:
         """From now on, take items by their numbers in this catalog; `rows` are their vocabulary rows."""
@@ -57,7 +59,9 @@ class Network(nn.Module):
         present = (words > 0) & self.recipe.reads_text
         self.item_rows = self.tensor(rows)
         self.item_words = self.tensor(words % len(self.words))
-        self.word_weights = self.tensor((present / np.sqrt(present.sum(1, keepdims=True).clip(1))).astype("f"))
+        self.word_weights = self.tensor(
+            (present / np.sqrt(present.sum(1, keepdims=True).clip(1))).astype("f")
+        )
 
     def tensor(self, array: np.typing.ArrayLike) -> Tensor:
         return torch.as_tensor(array, device=self.items.device)
@@ -86,7 +90,9 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch, rivals: Ints, rival_log_chance: Tensor) -> Tensor:
         """How badly each answer stands out from the rivals. See `training.Rivals` for who they are."""
-        used, where = np.unique(np.concatenate([batch.item.ravel(), batch.answer, rivals]), return_inverse=True)
+        used, where = np.unique(
+            np.concatenate([batch.item.ravel(), batch.answer, rivals]), return_inverse=True
+        )
         vectors = F.embedding(self.tensor(where), self.item_vectors(self.tensor(used)))
         inputs, answers, others = vectors.split([batch.item.size, len(batch.answer), len(rivals)])
         states = self.encode(batch, inputs.unflatten(0, batch.item.shape))

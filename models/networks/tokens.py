@@ -34,18 +34,26 @@ class Tokens:
 
     @classmethod
     def of(
-        cls, log: Log, recipe: NetworkRecipe, fills: Fills = NO_FILLS, random: np.random.Generator | None = None
+        cls,
+        log: Log,
+        recipe: NetworkRecipe,
+        fills: Fills = NO_FILLS,
+        random: np.random.Generator | None = None,
     ) -> Self:
         """With `random`, as for one epoch of training: in a new order within each session."""
         entry = np.arange(len(log))
-        order = np.argsort(log.session + random.random(len(log))) if random and recipe.knows_sessions else entry
+        order = (
+            np.argsort(log.session + random.random(len(log))) if random and recipe.knows_sessions else entry
+        )
         tokens = cls(log.user, log.item[order], log.kind[order], log.session, log.target[order], entry)
         if recipe.session_items:
             tokens = tokens.where(log.session_start[log.session + 1] - entry <= recipe.session_items)
         at = np.searchsorted(tokens.entry, fills.cut)
         # A fill reads as a purchase in a session of its own, and is never a target.
         inserted = (log.user[fills.cut - 1], fills.item, PURCHASE, -fills.cut, False, fills.cut)
-        return cls(*(np.insert(old, at, new) for old, new in zip(vars(tokens).values(), inserted, strict=True)))
+        return cls(
+            *(np.insert(old, at, new) for old, new in zip(vars(tokens).values(), inserted, strict=True))
+        )
 
     def where(self, keep: Bools) -> Self:
         return replace(self, **{name: column[keep] for name, column in vars(self).items()})

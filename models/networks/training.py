@@ -1,8 +1,8 @@
 """The one training loop."""
 
 import copy
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -17,12 +17,18 @@ from nightfill.models.networks.reader import Reader
 from nightfill.models.protocols import Cases
 
 N = TypeVar("N", bound=Network)
-Track = Callable[[range, str], Iterable[int]]
+T = TypeVar("T")
 
 SAMPLED_RIVALS = 768
 WARM_UP_STEPS = 30
 WEIGHT_DECAY = 0.05
 VALIDATION_BATCH = 256
+
+
+class Track(Protocol):
+    """Shows progress."""
+
+    def __call__(self, steps: Iterable[T], label: str) -> Iterable[T]: ...
 
 
 class Rivals:
@@ -51,7 +57,9 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
     torch.manual_seed(seed)
     learner, average = copy.deepcopy(network).train(), copy.deepcopy(network)
     rivals = Rivals(learner, log, random)
-    optimizer = torch.optim.AdamW(learner.parameters(), recipe.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
+    optimizer = torch.optim.AdamW(
+        learner.parameters(), recipe.learning_rate, weight_decay=WEIGHT_DECAY, fused=True
+    )
     best, best_score, best_epoch, steps = average, -np.inf, 0, 0
     for epoch in track(range(epochs), f"Training {type(network).__name__}"):
         batches = [batch for batch in learner.examples(log, random) if len(batch.answer)]
@@ -65,7 +73,7 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
             torch.autograd.backward(loss)
             optimizer.step()
             follow(list(average.parameters()), list(learner.parameters()), steps)
-        if validation is not None:
+        if validation:
             score = rank_quality(average, validation)
             if score > best_score:
                 best, best_score, best_epoch = copy.deepcopy(average), score, epoch
@@ -79,7 +87,9 @@ def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> flo
     reader = Reader(network, cases.log, fills)
     states, gain = reader.states(cases.gaps), 0.0
     for done in range(0, len(cases.answer_gap), VALIDATION_BATCH):
-        gap, item = (answers[done : done + VALIDATION_BATCH] for answers in (cases.answer_gap, cases.answer_item))
+        gap, item = (
+            answers[done : done + VALIDATION_BATCH] for answers in (cases.answer_gap, cases.answer_item)
+        )
         logits = reader.logits(states[network.tensor(gap)])
         right = logits.gather(1, network.tensor(item.astype(np.int64))[:, None])
         rank = (logits[:, ~reader.unknown] > right).sum(1).cpu().numpy()

@@ -20,7 +20,7 @@ _VISIBLE = {code: repr(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 
 PIPED_WIDTH = 160
 
 
-def _parse_day(text: str) -> date:
+def parse_day(text: str) -> date:
     try:
         return date.fromisoformat(text)
     except ValueError:
@@ -33,7 +33,7 @@ HomeOption = Annotated[
 ]
 DayOption = Annotated[
     date | None,
-    typer.Option("--day", parser=_parse_day, metavar="YYYY-MM-DD", help="A shop day. Default: yesterday."),
+    typer.Option("--day", parser=parse_day, metavar="YYYY-MM-DD", help="A shop day. Default: yesterday."),
 ]
 
 

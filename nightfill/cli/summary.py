@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from nightfill.cli.common import print_table, visible
+from nightfill.cli.models import print_training
 from nightfill.cli.show import print_shopper
 from nightfill.database.connection import address
 from nightfill.database.reader import reading
@@ -32,7 +33,7 @@ def print_summary(home: Home, training: Training) -> None:
     with reading(home) as connection:
         counts = connection.exec_driver_sql(COUNTS).one()
         print_table(counts._fields, [[counts.day, *(f"{count:,}" for count in counts[1:])]], "Published")
-        _print_training(training)
+        print_training(training)
         if home.lake.state().listed_version is None:
             print("There is no bundle, so gaps are not filled and the lists are trending items.\n")
         if user := connection.exec_driver_sql(EXAMPLE).scalar():
@@ -46,17 +47,6 @@ def print_files(files: Sequence[Delivery]) -> None:
         for f in files
     ]
     print_table(["file", "status", "read", "kept", "duplicate", "filtered", "rejected"], rows, "Files")
-
-
-def _print_training(training: Training) -> None:
-    print(visible(f"Training {training.status}: {training.reason}"), end="\n\n")
-    scores: dict[tuple[str, str], dict[str, str]] = {}
-    for e in training.evaluations:
-        scores.setdefault((e.protocol, e.system), {})[e.metric] = f"{e.value:.3f} ({e.low:.3f}-{e.high:.3f})"
-    metrics = sorted({e.metric for e in training.evaluations})
-    if scores:
-        rows = [[*names, *map(values.get, metrics)] for names, values in scores.items()]
-        print_table(["protocol", "system", *metrics], rows, "Scores on held-out days, with 95% intervals")
 
 
 def _print_how_to_connect(home: Home) -> None:

@@ -25,9 +25,15 @@ class Record(BaseModel):
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(".draft")
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump({"format": self.FORMAT, **self.model_dump(mode="json")}, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_whole(
+            path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=1).encode()
+        )
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from nightfill.storage.record import Record
+from nightfill.storage.record import Record, write_whole
 
 
 class Evaluation(BaseModel):
@@ -49,3 +49,8 @@ class Registry:
 
     def folder(self, version: str) -> Path:
         return self.root / version
+
+    def store(self, version: str, files: dict[str, bytes]) -> None:
+        self.folder(version).mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            write_whole(self.folder(version) / name, content)

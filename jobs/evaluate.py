@@ -1,0 +1,49 @@
+"""Score the home's settings on its own past. Nothing is stored, and no bundle of the home is used."""
+
+from datetime import date, timedelta
+
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.jobs.model_inputs import device, log_through, recipe
+from nightfill.jobs.train import evaluations
+from nightfill.models.candidate import Trial, train_candidate
+from nightfill.models.evaluation import Tenth, calibration_by_tenth, hidden_sessions, replay_period
+from nightfill.models.judging import enricher_alone, sasrec_alone, score_gaps
+from nightfill.models.log import to_date, to_day
+from nightfill.models.metrics import K, Scores
+from nightfill.models.periods import TooLittleData
+from nightfill.models.ranker import Ranker
+from nightfill.progress import track
+from nightfill.steps import locked
+from nightfill.storage.registry import Evaluation
+
+DEFAULT_DAYS = 14
+HIDDEN_SHARE = 0.1
+
+
+def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Evaluation], list[Tenth]]:
+    with locked(home, "evaluate"):
+        log = log_through(home, home.day_to_run(last))
+    first = first or to_date(log.last_day) - timedelta(DEFAULT_DAYS - 1)
+    period, settings = (to_day(first), log.last_day), (recipe(home), device(home))
+    try:
+        nights = replay_period(
+            log, *period, *settings, track, lambda model: {"sasrec": sasrec_alone(model, None)}
+        )
+        if not nights:
+            raise NightfillError(
+                f"No returning shopper has a session from {first} on. Give an earlier --from."
+            )
+        trials, tenths = [Trial("replay", *period, nights)], []
+        if hidden := hidden_sessions(log, to_day(first), HIDDEN_SHARE):
+            model = train_candidate(hidden.log, recipe(home), None, device(home), track).bundle.served
+            picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
+            gaps = {
+                "nightfill": Scores.of(hidden, picks.items),
+                "enricher": score_gaps(enricher_alone(model), hidden),
+            }
+            trials.append(Trial("gap_recovery", *period, gaps))
+            tenths = calibration_by_tenth(hidden, picks)
+    except TooLittleData as error:
+        raise NightfillError(f"{error} Give a later --from.") from None
+    return evaluations(trials), tenths

@@ -1,0 +1,83 @@
+"""The replay and gap recovery over any period, with the training and ranking that serve."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from nightfill.models.arrays import scatter, spans
+from nightfill.models.bundle import Bundle
+from nightfill.models.candidate import train_candidate
+from nightfill.models.judging import score_nights
+from nightfill.models.log import Log
+from nightfill.models.metrics import K, Scores
+from nightfill.models.model import Model
+from nightfill.models.networks.training import Track
+from nightfill.models.protocols import Cases, hide_sessions, replay
+from nightfill.models.ranker import Picks, Ranker
+from nightfill.models.recipe import Recipe
+
+RETRAIN_DAYS = 7
+
+
+def replay_period(
+    log: Log,
+    first_day: int,
+    last_day: int,
+    recipe: Recipe,
+    device: torch.device,
+    track: Track,
+    variants: Callable[[Model], dict[str, Model]],
+) -> dict[str, Scores]:
+    """Retrain every week as the product does, and score each night's lists and the `variants` of its model."""
+    current: Bundle | None = None
+    parts: dict[str, list[Scores]] = defaultdict(list)
+    for opening in range(first_day, last_day + 1, RETRAIN_DAYS):
+        if nights := list(replay(log, opening, min(opening + RETRAIN_DAYS - 1, last_day))):
+            candidate = train_candidate(log.before(opening), recipe, current, device, track)
+            current = candidate.bundle if candidate.promoted or not current else current
+            for cases in nights:
+                items = Ranker(current.served, cases.log).recommend(cases.gaps.user, K).items
+                for name, view in {"": cases, **_split_by_repeat(cases)}.items():
+                    parts[f"nightfill{name}"].append(Scores.of(view, items))
+            for name, scores in score_nights(variants(current.served), nights).items():
+                parts[name].append(scores)
+    return {name: Scores.joined(scores) for name, scores in parts.items()}
+
+
+def hidden_sessions(log: Log, first_day: int, share: float) -> Cases:
+    """Hide that share of the inner sessions from `first_day` on. The draw is independent of the reserve's."""
+    user, day = log.user[log.opens_session], log.day[log.opens_session]
+    # A session that follows a chosen one stays, so a few more are chosen than will be hidden.
+    chosen = scatter(log.user_hash[user], day + 2**21) < share * (1 + share)
+    return hide_sessions(log, chosen & (day >= first_day))
+
+
+def _split_by_repeat(cases: Cases) -> dict[str, Cases]:
+    """The cases with only their answers that the shopper had taken before, and with only the others."""
+    log, stride = cases.log, len(cases.log.catalog)
+    entries, gap = spans(log.start[cases.gaps.user], log.start[cases.gaps.user + 1])
+    taken = (gap * stride + log.item[entries])[log.target[entries]]
+    repeat = np.isin(cases.answer_gap * stride + cases.answer_item, taken)
+    return {
+        name: Cases(log, cases.gaps, cases.answer_gap[kept], cases.answer_item[kept])
+        for name, kept in ((", repeat items", repeat), (", new items", ~repeat))
+    }
+
+
+@dataclass(frozen=True)
+class Tenth:
+    fills: int
+    confidence: float
+    right: float
+
+
+def calibration_by_tenth(cases: Cases, picks: Picks) -> list[Tenth]:
+    """The top fills in ten groups, from the least confident to the most."""
+    confidence, right = picks.scores[:, 0], cases.hits(picks.items[:, :1])[:, 0]
+    groups = np.array_split(np.argsort(confidence, kind="stable"), min(10, len(cases)))
+    return [
+        Tenth(len(group), float(confidence[group].mean()), float(right[group].mean())) for group in groups
+    ]

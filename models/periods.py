@@ -1,0 +1,48 @@
+"""The two stretches at the end of a log that training holds out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nightfill.models.log import Log
+from nightfill.models.protocols import Cases, replay, replay_sessions
+
+LENGTHS = (7, 14, 28, 56)  # the first that holds enough sessions is used
+ENOUGH_QUERIES, MIN_QUERIES, MAX_QUERIES = 150, 20, 4000
+
+
+class TooLittleData(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Periods:
+    fit_from: int
+    judge_from: int
+    last: int
+
+    @classmethod
+    def of(cls, log: Log) -> Self:
+        age = log.last_day - log.day[log.opens_session][replay_sessions(log)]
+        # The thinnest of: the judged days, the fitting days, and all that came before.
+        counts = {days: np.bincount((age // days).clip(max=2), minlength=3).min() for days in LENGTHS}
+        days = next(
+            (days for days in LENGTHS if counts[days] >= ENOUGH_QUERIES), max(LENGTHS, key=counts.__getitem__)
+        )
+        if counts[days] < MIN_QUERIES:
+            raise TooLittleData(
+                f"Too little data: training needs {MIN_QUERIES} sessions of returning shoppers in each of the "
+                f"last two weeks (or longer stretches) and before them. The log has {len(age)} in all."
+            )
+        return cls(log.last_day - 2 * days + 1, log.last_day - days + 1, log.last_day)
+
+    def fitting_nights(self, log: Log) -> list[Cases]:
+        return self._sampled(log, self.fit_from, self.judge_from - 1)
+
+    def judged_nights(self, log: Log) -> list[Cases]:
+        return self._sampled(log, self.judge_from, self.last)
+
+    @staticmethod
+    def _sampled(log: Log, first: int, last: int) -> list[Cases]:
+        return [cases.at_most(MAX_QUERIES // (last - first + 1)) for cases in replay(log, first, last)]
