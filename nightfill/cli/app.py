@@ -89,7 +89,7 @@ def run_app() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
         sys.exit(1)
-    except (NightfillError, OSError) as error:
+    except (NightfillError, OSError, UnicodeError) as error:
         _fail(str(error))
     if code == INTERRUPTED:
         _fail("Interrupted. Run the command again to carry on.", INTERRUPTED)
