@@ -1,6 +1,5 @@
 """How a file would be read, without loading it."""
 
-import secrets
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -35,8 +34,8 @@ def validate(home: Home | None, file: Path, preset: str | None = None) -> Valida
         raise NightfillError(f"{file} is not a file. Check the path.")
     layout = plain_source(preset) if preset else _layout_in(home, file)
     zone = home.settings.shop.timezone if home else getattr(layout, "timezone", None) or "UTC"
-    # A throwaway key: emails are not shown, and the home is not touched.
-    context = Context(zone, datetime.now(ZoneInfo(zone)).date(), secrets.token_bytes())
+    # A stand-in key: emails are not shown, and the home is not touched.
+    context = Context(zone, datetime.now(ZoneInfo(zone)).date(), b"validate")
     reading = Reading(file, layout, context)
     tables = [rows for rows, _ in reading.batches(SAMPLE_BLOCKS)]
     rows = pa.concat_tables(tables) if tables else None

@@ -94,6 +94,8 @@ def _show(result: "Validation") -> None:
         print_table(
             shown, [[*row.values()] for row in rows.select(shown)[:SAMPLE_ROWS].to_pylist()], "First rows"
         )
+    if reading.has_emails:
+        print("Emails are shown as stand-ins. `nightfill ids` gives the ids that the tables will have.")
     if examples := list(reading.examples.values()):
         print_table(list(examples[0]), [[*row.values()] for row in examples], "Sample rejects")
 

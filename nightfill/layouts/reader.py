@@ -20,6 +20,7 @@ from nightfill.layouts.orders import fill_from_order
 from nightfill.layouts.outcomes import NO_TIME, UNREADABLE_TIME, Context, Sieve, sift_catalog, sift_events
 
 NAMED_EVENTS = 20  # unknown event names that get a count of their own
+FORMATTED_NUMBER = r"^(\d+\.0|\d{1,3}([,\pZ]\d{3})+)$"
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Reading:
     unknown_events: Counter[str] = field(default_factory=Counter)
     known_events: int = 0
     has_emails: bool = False
-    has_float_ids: bool = False
+    formatted_id: str | None = None
     complete: bool = False
     _open_ended: bool = False
 
@@ -73,8 +74,11 @@ class Reading:
             found.append(
                 f"Unknown event names are left out: {self._unknown_names()}. Map them under `events`."
             )
-        if self.has_float_ids:
-            found.append("Ids such as 12.0 are kept apart from 12. To join them, set `whole_number_ids`.")
+        if self.formatted_id:
+            found.append(
+                f"The id {self.formatted_id!r} looks like a formatted number, and is kept as written. "
+                "Export ids as text, or set `whole_number_ids` to read 12.0 as 12."
+            )
         if self.rows_read and not self.good:
             found.append("Every row is filtered. Check the reasons with `nightfill validate`.")
         if (
@@ -120,8 +124,8 @@ class Reading:
             else:
                 self.filtered["other unknown events"] += count
         for role in ("user_id", "item_id"):
-            ids = sieve[role].filter(pc.ends_with(sieve[role], ".0"))
-            self.has_float_ids |= bool(pc.any(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py())
+            formatted = sieve[role].filter(pc.match_substring_regex(sieve[role], FORMATTED_NUMBER))
+            self.formatted_id = formatted[0].as_py() if len(formatted) else self.formatted_id
         if rejected is None:
             return
         for row in pc.value_counts(rejected["reason"]).to_pylist():
