@@ -24,6 +24,7 @@ from nightfill.home import Home
 
 LOOPBACK = "127.0.0.1"
 SERVICES = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
+CHATTY_LOGGERS = ("http.access", "airflow.models.dag", "airflow.serialization.definitions.dag")
 START_SECONDS, STOP_SECONDS = 300, 15
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class LocalAirflow:
     port: int
     host: str = LOOPBACK
     _services: dict[str, subprocess.Popen[bytes]] = field(default_factory=dict, init=False)
+    _token_key: str = field(default_factory=lambda: secrets.token_urlsafe(64), init=False, repr=False)
 
     @property
     def folder(self) -> Path:
@@ -91,6 +93,7 @@ class LocalAirflow:
             "AIRFLOW_HOME": str(self.folder),
             "AIRFLOW__API__HOST": self.host,
             "AIRFLOW__API__PORT": str(self.port),
+            "AIRFLOW__API_AUTH__JWT_SECRET": self._token_key,  # Airflow warns that its own is too short
             "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
             "AIRFLOW__CORE__DAGS_FOLDER": str(Path(dags.__file__).parent),
             "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
@@ -99,6 +102,7 @@ class LocalAirflow:
             "AIRFLOW__CORE__PARALLELISM": "2",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self.login_file),
             "AIRFLOW__DAG_PROCESSOR__PRINT_STATS_INTERVAL": "0",
+            "AIRFLOW__LOGGING__NAMESPACE_LEVELS": " ".join(f"{name}=WARNING" for name in CHATTY_LOGGERS),
         }
 
     def _check_schedules(self) -> None:
