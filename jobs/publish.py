@@ -92,6 +92,6 @@ def _write_records(database: Writer, home: Home) -> None:
 
 
 def _runs(home: Home) -> list[dict[str, Any]]:
-    # Only the step that is writing is still running, and whoever can read its row knows that it succeeded.
+    # A running step is one that ends with this write, so whoever can read its row knows that it succeeded.
     ended = {"status": "succeeded", "finished_at": datetime.now(UTC), "day": home.lake.state().day}
     return [run.model_dump() | (ended if run.status == "running" else {}) for run in Runs.of(home.root).runs]

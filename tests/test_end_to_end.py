@@ -51,7 +51,7 @@ def test_a_shop_from_its_first_run_through_later_nights(home, tmp_path, cli, cap
     print_summary(home, training)
 
     summary = capsys.readouterr().out
-    assert all(word in summary for word in ["observed", "INFERRED", "hr@10", "Recommendations", "psql"])
+    assert all(word in summary for word in ["observed", "INFERRED", "HR@10", "Recommendations", "psql"])
     assert query(home, "SELECT day, model_version FROM night") == [(LAST_DAY, training.version)]
     assert query(home, "SELECT count(*) FROM observed_history") == query(
         home, "SELECT sum(kept) FROM files WHERE NOT is_catalog"

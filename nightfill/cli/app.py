@@ -77,6 +77,8 @@ class _LogLines(logging.Handler):
 
 
 def run_app() -> NoReturn:
+    # Libraries stay quiet: on Ctrl-C, py4j would log tracebacks.
+    logging.getLogger().addHandler(logging.NullHandler())
     log = logging.getLogger("nightfill")
     log.addHandler(_LogLines())
     log.setLevel(logging.INFO)
