@@ -76,7 +76,7 @@ def _gather(
     out_items: Ints,
     out_counts: Floats,
 ) -> None:
-    counts, touched = np.zeros((len(allowed), c.WIDTH), np.float32), np.zeros(len(allowed) + 1, np.int64)
+    counts, touched = np.zeros((len(allowed), c.WIDTH), np.float32), np.zeros(len(allowed) + 2, np.int64)
     tally = Tally(counts, touched, np.zeros(c.WIDTH, np.float32))
     likeness = np.zeros((len(log.start), LIKENESS_COLUMNS), np.float32)
     profile = np.zeros((WORD_BUCKETS, 2), np.float32)
@@ -107,14 +107,15 @@ def _choose(tally: Tally, suggested: Ints, trending: Ints, allowed: Bools, repea
     chosen = np.empty(CANDIDATES, np.int64)
     count = _admit(tally, chosen, 0, suggested, allowed, repeats)
     pool = tally.touched[1 : tally.touched[0] + 1]
-    for column, quota in NOMINATIONS:
-        values = np.zeros(len(pool), np.float32)
-        for place, item in enumerate(pool):
-            if tally.counts[item, column] and _is_open(tally.counts, item, allowed, repeats):
-                values[place] = tally.counts[item, column]
-        count = _admit(
-            tally, chosen, count, pool[largest(values, min(quota, CANDIDATES - count))], allowed, repeats
-        )
+    values = np.zeros((len(pool), len(NOMINATIONS)), np.float32)  # a compact copy, read many times
+    for place, item in enumerate(pool):
+        if _is_open(tally.counts, item, allowed, repeats):
+            for turn, (column, _) in enumerate(NOMINATIONS):
+                values[place, turn] = tally.counts[item, column]
+    for turn, (_, quota) in enumerate(NOMINATIONS):
+        best = largest(values[:, turn].copy(), min(quota, CANDIDATES - count))
+        values[best] = 0
+        count = _admit(tally, chosen, count, pool[best], allowed, repeats)
         if count == CANDIDATES:
             break
     return chosen[: _admit(tally, chosen, count, trending, allowed, repeats)]

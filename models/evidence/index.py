@@ -21,7 +21,7 @@ DECAY[DECAY < 1e-12] = 0  # denormal numbers are slow
 
 def compiled(function: Function) -> Function:
     """Numba's cache notices changes to a function's own file only: see docs/architecture.md."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy")(function))
 
 
 class Histories(NamedTuple):

@@ -26,10 +26,9 @@ class Tally(NamedTuple):
 
 @compiled
 def touch(counts: Floats, touched: Ints, item: int) -> None:
-    if not counts[item, TOUCHED]:
-        counts[item, TOUCHED] = 1
-        touched[0] += 1
-        touched[touched[0]] = item
+    touched[touched[0] + 1] = item  # written without a branch, which would be hard to predict
+    touched[0] += counts[item, TOUCHED] == 0
+    counts[item, TOUCHED] = 1
 
 
 @compiled
@@ -64,9 +63,23 @@ def first_from(days: Ints, start: int, stop: int, day: int) -> int:
 
 @compiled
 def largest(values: Floats, count: int) -> Ints:
-    """The places of up to `count` of the largest positive values, in no set order."""
-    positive = np.flatnonzero(values > 0)
-    if len(positive) <= count:
-        return positive
-    floor = np.partition(values[positive], len(positive) - count)[len(positive) - count]
-    return np.concatenate((np.flatnonzero(values > floor), np.flatnonzero(values == floor)))[:count]
+    """The places of up to `count` of the largest positive values. Those within a tenth count as tied."""
+    places, kept, found = np.empty(len(values), np.int64), np.empty(len(values), np.float32), 0
+    for place, value in enumerate(values):
+        places[found], kept[found] = place, value
+        found += value > 0
+    if found <= count:
+        return places[:found]
+    # A histogram of the leading bits, which order positive floats, finds the floor without sorting.
+    levels, sizes = kept[:found].view(np.int32) >> 20, np.zeros(2**11, np.int32)
+    for level in levels:
+        sizes[level] += 1
+    floor, room = len(sizes) - 1, count
+    while sizes[floor] < room:
+        floor, room = floor - 1, room - sizes[floor]
+    taken = 0
+    for index, level in enumerate(levels):
+        tied = level == floor and room > 0
+        places[taken] = places[index]
+        taken, room = taken + (level > floor or tied), room - tied
+    return places[:taken]
