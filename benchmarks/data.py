@@ -64,6 +64,6 @@ def _retail(folder: Path) -> tuple[pa.Table, pa.Table]:
             "item_id": items["StockCode"],
             "title": items["Description_first"],
             "category": pa.nulls(len(items), pa.string()),
-            "suggestible": pc.match_substring_regex(items["StockCode"], r"^\d{5}"),
+            "suggestible": [True] * len(items),
         }
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.model_inputs import device, log_through, recipe
-from nightfill.models.reproduction import leave_last_out, scenarios, trained_networks
+from nightfill.models.reproduction import Result, leave_last_out, scenarios, trained_networks
 from nightfill.models.reproduction_report import Row, plot_mask_rates, summarise
 from nightfill.progress import track
 from nightfill.steps import locked
@@ -17,7 +17,8 @@ def reproduce(home: Home, runs: int) -> tuple[list[Row], Path]:
         cases = leave_last_out(log_through(home, home.today()))
     if not len(leave_last_out(cases.log)):
         raise NightfillError("No shopper has three events. Load a log with `nightfill ingest` first.")
-    results, base = [], recipe(home)
+    base = recipe(home)
+    results: list[Result] = []
     for run in range(runs):
         model = trained_networks(cases.log, replace(base, seed=base.seed + run), device(home), track)
         results += scenarios(model, cases)

@@ -40,4 +40,4 @@ def scatter(first: Ints, second: Ints | int) -> Floats:
     bits = (first.astype(np.uint64) << np.uint64(32)) + np.asarray(second).astype(np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return (bits >> np.uint64(11)) / 2.0**53
+    return np.asarray((bits >> np.uint64(11)) / 2.0**53)

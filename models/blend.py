@@ -87,9 +87,7 @@ class Weigher(nn.Module):
             for step, batch in enumerate(rows[random.permutation(len(rows))].split(BATCH)):
                 optimizer.param_groups[0]["lr"] = rate * (1 - (epoch + step / steps) / epochs)
                 optimizer.zero_grad()
-                torch.autograd.backward(
-                    _loss(weigher(evidence[batch].float()), real[batch], lessons.hits[batch])
-                )
+                _loss(weigher(evidence[batch].float()), real[batch], lessons.hits[batch]).backward()
                 optimizer.step()
         return weigher
 
@@ -167,7 +165,7 @@ def _minimise(parameter: Tensor, objective: Callable[[], Tensor]) -> None:
     def evaluate() -> Tensor:
         optimizer.zero_grad()
         loss = objective()
-        torch.autograd.backward(loss)
+        loss.backward()
         return loss.detach()
 
-    optimizer.step(evaluate)  # type: ignore[no-untyped-call]
+    optimizer.step(evaluate)

@@ -31,7 +31,7 @@ def replay_period(
     track: Track,
     variants: Callable[[Model], dict[str, Model]],
 ) -> dict[str, Scores]:
-    """Retrain every week as the product does, and score each night's lists and the `variants` of its model."""
+    """Retrain every week as the product does, and score each night's lists and its model's `variants`."""
     current: Bundle | None = None
     parts: dict[str, list[Scores]] = defaultdict(list)
     for opening in range(first_day, last_day + 1, RETRAIN_DAYS):

@@ -29,7 +29,10 @@ class Scores:
 
     @classmethod
     def of(cls, cases: Cases, ranked: Ints) -> Self:
-        hits = cases.hits(ranked[:, :K])
+        return cls.of_hits(cases, cases.hits(ranked[:, :K]))
+
+    @classmethod
+    def of_hits(cls, cases: Cases, hits: Bools) -> Self:
         discount = 1 / np.log2(np.arange(K) + 2)
         ideal = np.cumsum(discount)[np.minimum(cases.answer_counts, K) - 1]
         ndcg = hits @ discount[: hits.shape[1]] / ideal

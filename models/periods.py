@@ -27,13 +27,12 @@ class Periods:
         age = log.last_day - log.day[log.opens_session][replay_sessions(log)]
         # The thinnest of: the judged days, the fitting days, and all that came before.
         counts = {days: np.bincount((age // days).clip(max=2), minlength=3).min() for days in LENGTHS}
-        days = next(
-            (days for days in LENGTHS if counts[days] >= ENOUGH_QUERIES), max(LENGTHS, key=counts.__getitem__)
-        )
+        fullest = max(LENGTHS, key=counts.__getitem__)
+        days = next((days for days in LENGTHS if counts[days] >= ENOUGH_QUERIES), fullest)
         if counts[days] < MIN_QUERIES:
             raise TooLittleData(
-                f"Too little data: training needs {MIN_QUERIES} sessions of returning shoppers in each of the "
-                f"last two weeks (or longer stretches) and before them. The log has {len(age)} in all."
+                f"Too little data: training needs {MIN_QUERIES} sessions of returning shoppers in each of "
+                f"the last two weeks (or longer stretches) and before. The log has {len(age)} in all."
             )
         return cls(log.last_day - 2 * days + 1, log.last_day - days + 1, log.last_day)
 

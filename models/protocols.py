@@ -77,7 +77,10 @@ def hide_sessions(log: Log, chosen: Bools) -> Cases:
     sessions, visible = np.flatnonzero(hidden), ~hidden[log.session]
     rest = log.where(visible)
     return _cases(
-        log, sessions, rest, Gaps.before_entries(rest, np.cumsum(visible)[log.session_start[sessions]])
+        log,
+        sessions,
+        rest,
+        Gaps.before_entries(rest, np.cumsum(visible, dtype=np.int64)[log.session_start[sessions]]),
     )
 
 

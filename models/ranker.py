@@ -60,7 +60,7 @@ class Ranker:
         """The top fill of each gap that may lie within SASRec's view."""
         log, recipe = self.log, self.model.recipe.sasrec
         gaps = Gaps.between_sessions(log, users)
-        tokens = np.cumsum(np.diff(log.session_start).clip(max=recipe.session_items))
+        tokens = np.cumsum(np.diff(log.session_start).clip(max=recipe.session_items or recipe.length))
         following = tokens[log.session[log.start[gaps.user + 1] - 1]] - tokens[log.session[gaps.cut - 1]]
         gaps = gaps[following < recipe.length]
         return gaps, self.fill(gaps, 1)
@@ -68,7 +68,7 @@ class Ranker:
     def lessons(self, cases: Cases, networks: tuple[str, ...], fills: Fills | None) -> Lessons:
         """Sheets with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
         items, sheets = [], []
-        for candidates, sheet in self._sheets(networks, cases.gaps, fills):
+        for candidates, sheet in self.sheets(networks, cases.gaps, fills):
             items.append(candidates.items)
             sheets.append(sheet._replace(evidence=sheet.evidence.half()))
         hits = torch.as_tensor(cases.hits(np.concatenate(items)), device=self.model.device)
@@ -77,7 +77,7 @@ class Ranker:
     @torch.no_grad()
     def _pick(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None) -> Picks:
         parts = []
-        for candidates, sheet in self._sheets(blend.networks, gaps, fills):
+        for candidates, sheet in self.sheets(blend.networks, gaps, fills):
             log_shares, slots = blend(sheet).topk(k)
             scores = (
                 self.model.calibration(log_shares, sheet).sigmoid() if fills is None else log_shares.exp()
@@ -87,9 +87,11 @@ class Ranker:
             parts.append(Picks(candidates.items[at], scores.cpu().numpy(), witnesses))
         return Picks.joined(parts, k)
 
-    def _sheets(
-        self, networks: tuple[str, ...], gaps: Gaps, fills: Fills | None
+    def sheets(
+        self, networks: tuple[str, ...], gaps: Gaps, fills: Fills | None, include: Ints | None = None
     ) -> Iterator[tuple[Candidates, Sheet]]:
+        """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates."""
+        include = np.zeros((len(gaps), 0), np.int64) if include is None else include
         # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
         allowed = self.log.candidates if fills is None else self.offered
         repeats = self.log.has_rebuying and (fills is None or self.repeats)
@@ -101,7 +103,7 @@ class Ranker:
             barred = torch.as_tensor(barred_items(self.log, batch.user, allowed, repeats), device=device)
             logits = [r.logits(s[done : done + size]) for r, s in zip(readers, states, strict=True)]
             favourites = [r.favourites(x, barred, FAVOURITES) for r, x in zip(readers, logits, strict=True)]
-            suggested = np.hstack([np.zeros((len(batch), 0), np.int64), *favourites])
+            suggested = np.hstack([include[done : done + size], *favourites])
             candidates = self.evidence.gather(batch, suggested, allowed, repeats)
             items = torch.as_tensor(candidates.items, device=device).long()
             opinions = [_opinion(r, x, items) for r, x in zip(readers, logits, strict=True)]

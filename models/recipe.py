@@ -39,7 +39,8 @@ class Recipe:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {name: NetworkRecipe(**values[name]) for name in ("enricher", "sasrec")})
+        networks: dict[str, Any] = {name: NetworkRecipe(**values[name]) for name in ("enricher", "sasrec")}
+        return cls(**values | networks)
 
     def with_networks(self, **changes: Any) -> Self:
         return replace(
@@ -71,6 +72,8 @@ RECIPES = {
             loss="softmax",
             learning_rate=1e-4,
             batch_tokens=6400,
+            max_epochs=40,
+            patience=8,
         ),
         sasrec=replace(
             _PLAIN, width=50, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3

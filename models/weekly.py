@@ -108,7 +108,7 @@ class Week:
             blend.weigher = blend.weigher.taught(lessons, epochs, rate, self.recipe.seed, self.track)
 
     def _fit_gap_blend(self, log: Log) -> None:
-        """Half of the reserved sessions set the blend's trust, the other half judge it, and all calibrate it."""
+        """Half of the reserved sessions fit the blend, the other half judge it, and all calibrate it."""
         model, blend = self.model, self.model.gap_blend
         self._teach(blend, past_gaps(log, self.queries), still_open=False)
         hidden = hide_sessions(log, reserved(log)).at_most(int(2 * MAX_QUERIES * self.effort**0.5))

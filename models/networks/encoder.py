@@ -1,5 +1,7 @@
 """A pre-norm transformer over left-padded sequences."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -23,8 +25,7 @@ class Block(nn.Module):
         query, key, value = self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         attended = F.scaled_dot_product_attention(query, key, value, visible)  # [batch, heads, length, -1]
         x = x + self.dropout(self.mix(attended.transpose(1, 2).flatten(2)))
-        x = x + self.dropout(self.feed_forward(x))
-        return x
+        return torch.add(x, self.dropout(self.feed_forward(x)))
 
 
 class Encoder(nn.Module):
@@ -45,5 +46,4 @@ class Encoder(nn.Module):
         x = self.entry(x + self.positions[-length:])
         for block in self.blocks:
             x = block(x, visible)
-        x = self.exit(x)
-        return x
+        return cast(Tensor, self.exit(x))

@@ -96,7 +96,7 @@ class Network(nn.Module):
         vectors = F.embedding(self.tensor(where), self.item_vectors(self.tensor(used)))
         inputs, answers, others = vectors.split([batch.item.size, len(batch.answer), len(rivals)])
         states = self.encode(batch, inputs.unflatten(0, batch.item.shape))
-        right = (states * answers).sum(1)
+        right: Tensor = (states * answers).sum(1)
         if self.recipe.loss == "binary":
             return (F.softplus(-right) + F.softplus((states * others).sum(1))).mean()
         total = torch.addmm(-rival_log_chance, states, others.T).logsumexp(1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nightfill.models.arrays import Bools, Ints, changes, offsets, spans
 from nightfill.models.gaps import NO_FILLS, Fills
@@ -50,7 +51,14 @@ class Tokens:
             tokens = tokens.where(log.session_start[log.session + 1] - entry <= recipe.session_items)
         at = np.searchsorted(tokens.entry, fills.cut)
         # A fill reads as a purchase in a session of its own, and is never a target.
-        inserted = (log.user[fills.cut - 1], fills.item, PURCHASE, -fills.cut, False, fills.cut)
+        inserted: tuple[ArrayLike, ...] = (
+            log.user[fills.cut - 1],
+            fills.item,
+            PURCHASE,
+            -fills.cut,
+            False,
+            fills.cut,
+        )
         return cls(
             *(np.insert(old, at, new) for old, new in zip(vars(tokens).values(), inserted, strict=True))
         )

@@ -70,7 +70,7 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
             with torch.autocast("cuda", torch.bfloat16, enabled=learner.items.is_cuda):
                 loss = learner.loss(batches[index], *rivals.draw(len(batches[index].answer)))
             optimizer.zero_grad()
-            torch.autograd.backward(loss)
+            loss.backward()
             optimizer.step()
             follow(list(average.parameters()), list(learner.parameters()), steps)
         if validation:

@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from nightfill.models.gaps import Fills, Gaps
+from nightfill.models.model import Model
+from nightfill.models.networks.reader import Reader
+from nightfill.models.networks.tokens import Tokens
+from nightfill.models.networks.training import rank_quality, train
+from nightfill.models.protocols import held_out, hide_sessions
+from nightfill.models.recipe import RECIPES
+from nightfill.models.reproduction import leave_last_out, scenarios
+from nightfill.models.reproduction_report import plot_mask_rates, summarise
+from tests.models.conftest import QUICK, make_log
+
+
+def untrained(log, recipe=QUICK):
+    model = Model(recipe, [])
+    model.take_in(log)
+    return model
+
+
+@pytest.mark.parametrize(
+    "name, recipe",
+    [("enricher", "default"), ("enricher", "paper"), ("sasrec", "default"), ("sasrec", "paper")],
+)
+def test_a_network_learns_a_cycle_of_items(name, recipe):
+    log = make_log([(f"u{u}", str((u + day) % 12), day) for u in range(96) for day in range(1, 7)])
+    second_day = (log.day[log.opens_session] == 2) & (log.user[log.opens_session] < 24)
+    cases = held_out(log, 6) if name == "sasrec" else hide_sessions(log, second_day)
+    small = RECIPES[recipe].with_networks(
+        width=24, layers=1, heads=2, dropout=0, learning_rate=0.02, batch_tokens=256
+    )
+    network = getattr(untrained(cases.log, small), name)
+    assert rank_quality(train(network, cases.log, 50, 0, lambda steps, label: steps), cases) > 0.85
+
+
+def test_training_stops_early_once_validation_stalls(log):
+    cases, epochs = held_out(log, log.last_day - 6), []
+    frozen = untrained(cases.log, QUICK.with_networks(learning_rate=0, patience=2)).sasrec
+    train(
+        frozen, cases.log, 50, 0, lambda steps, label: (epochs.append(step) or step for step in steps), cases
+    )
+    assert epochs == [0, 1, 2]
+
+
+def test_the_paper_recipe_has_the_papers_sizes():
+    bert, sasrec = RECIPES["paper"].enricher, RECIPES["paper"].sasrec
+    assert (bert.layers, bert.width, bert.mask_rate, bert.loss) == (12, 768, 0.15, "softmax")
+    assert (sasrec.layers, sasrec.width, sasrec.length, sasrec.dropout, sasrec.loss) == (
+        2,
+        50,
+        50,
+        0.5,
+        "binary",
+    )
+
+
+def test_each_gap_is_read_on_its_own(log, last_week):
+    reader = Reader(last_week.bundle.served.bind(log.catalog).enricher, log)
+    gaps = Gaps.between_sessions(log, np.arange(40))
+    alone = torch.cat([reader.states(gaps[row : row + 1]) for row in range(len(gaps))])
+    assert torch.allclose(reader.states(gaps), alone, atol=1e-4)
+
+
+def test_sasrec_reads_a_fill_in_its_gap():
+    log = make_log([("a", "x", 1), ("a", "y", 3), ("b", "z", 2)])
+    ids = log.catalog.ids.to_pylist()
+    tokens = Tokens.of(log, QUICK.sasrec, Fills(np.array([1]), np.array([ids.index("z")])))
+    assert [ids[item] for item in tokens.item] == ["x", "z", "y", "z"]
+    assert (tokens.user.tolist(), tokens.target.tolist()) == ([0, 0, 0, 1], [True, False, True, True])
+
+
+def test_the_papers_scenarios_place_their_masks(log, last_week, tmp_path):
+    cases = leave_last_out(replace(log, kind=np.full(len(log), 2)))
+    rows = summarise(list(scenarios(last_week.bundle.served.bind(log.catalog), cases)))
+    gaps = len(Gaps.between_sessions(cases.log, np.arange(len(log.user_ids))))
+    assert [row.masks / row.slots for row in rows[:7]] == pytest.approx(
+        [0, 0, 0.2, 0.3, 0.4, 0.5, 0.6], abs=0.03
+    )
+    assert [row.masks for row in rows[7:9]] == [gaps, 2 * gaps]
+    plot_mask_rates(rows, tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

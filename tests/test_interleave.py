@@ -1,0 +1,40 @@
+from datetime import date, timedelta
+
+import pyarrow as pa
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nightfill.jobs.interleave import Interleaver
+from nightfill.storage.schemas import FILLS, HISTORIES
+
+# For each shopper, each session's number of events and of fills before it.
+shops = st.dictionaries(
+    st.text("abé7", min_size=1, max_size=2),
+    st.lists(st.tuples(st.integers(1, 3), st.integers(0, 2)), min_size=1, max_size=4),
+    min_size=1,
+)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(shops, st.integers(1, 9), st.randoms(use_true_random=False))
+def test_fills_take_their_places_however_the_events_are_batched(shop, batch_size, random):
+    observed, fills, expected = [], [], []
+    for user, sessions in shop.items():
+        items, position = [], 0
+        for number, (events, filled) in enumerate(sessions):
+            day = date(2024, 1, 1) + timedelta(number)
+            for rank in range(filled if number else 0):
+                items.append(f"fill {number} {rank}")
+                fills.append({"user_id": user, "item_id": items[-1], "gap_end": day, "fill_rank": rank + 1})
+            for event in range(events):
+                items.append(f"event {(position := position + 1)}")
+                previous = day - timedelta(1) if number and not event else None
+                row = {"user_id": user, "position": position, "item_id": items[-1], "day": day}
+                observed.append(row | {"previous_day": previous})
+        expected += [(user, place, item) for place, item in enumerate(items, 1)]
+    random.shuffle(observed)
+    interleaver = Interleaver(pa.Table.from_pylist(fills, FILLS))
+    batches = pa.Table.from_pylist(observed, HISTORIES).to_batches(batch_size)
+    rows = [row for batch in batches for row in interleaver.enriched(batch).to_pylist()]
+    assert sorted((row["user_id"], row["position"], row["item_id"]) for row in rows) == sorted(expected)
+    assert all((row["origin"] == "inferred") == row["item_id"].startswith("fill") for row in rows)

@@ -1,0 +1,116 @@
+"""The weekly job in a home, on real Spark and Postgres."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+
+from nightfill.errors import NightfillError
+from nightfill.jobs.enrich import enrich
+from nightfill.jobs.evaluate import evaluate
+from nightfill.jobs.ingest import ingest
+from nightfill.jobs.night import nightly
+from nightfill.jobs.publish import publish_records
+from nightfill.jobs.recommend import recommend
+from nightfill.jobs.reproduce import reproduce
+from nightfill.jobs.rollback import rollback
+from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.train import train
+from nightfill.models.recipe import RECIPES
+from nightfill.setup import create_home
+from nightfill.simulation import Shop
+from nightfill.storage.shopper_table import ShopperTable
+from tests.models.conftest import QUICK
+from tests.test_end_to_end import query, row_versions
+
+pytestmark = pytest.mark.spark
+
+LAST_DAY = date(2024, 6, 30)
+CUT_OFF = LAST_DAY - timedelta(days=7)
+EVENTS = pa.concat_tables(Shop(shoppers=500, items=120, days=50, last_day=LAST_DAY).logs())
+
+
+@pytest.fixture(autouse=True)
+def small_recipes(monkeypatch):
+    monkeypatch.setitem(RECIPES, "default", QUICK)
+    # Untrained networks with no evidence: a bad candidate.
+    monkeypatch.setitem(RECIPES, "paper", replace(QUICK.with_networks(learning_rate=0), blends=False))
+
+
+def home_with(folder, events):
+    home = create_home(folder)
+    pq.write_table(events, home.inbox / "log.parquet")
+    ingest(home)
+    return home
+
+
+def test_the_gate_and_rollback(tmp_path, database_url):
+    home = home_with(tmp_path, EVENTS)
+    assert train(home, LAST_DAY - timedelta(days=48)).status == "skipped"
+    first = train(home, CUT_OFF)
+    nightly(home, LAST_DAY)
+    published = row_versions(home, "history"), row_versions(home, "recommendations")
+
+    paper = home.settings.train.model_copy(update={"recipe": "paper"})
+    bad = train(replace(home, settings=home.settings.model_copy(update={"train": paper})), LAST_DAY)
+    older = train(home, CUT_OFF - timedelta(days=1))
+    nightly(home, LAST_DAY)
+    assert (bad.status, older.status) == ("refused", "refused")
+    assert "significantly worse" in bad.reason and "later days" in older.reason
+    assert (row_versions(home, "history"), row_versions(home, "recommendations")) == published
+    assert query(home, "SELECT reason FROM models WHERE version = %s", bad.version) == [(bad.reason,)]
+
+    second = train(home, LAST_DAY)
+    publish_records(home)
+    systems = query(home, "SELECT DISTINCT system FROM evaluations WHERE version = %s", second.version)
+    assert {"candidate", "current", "sasrec", "trending", "enrichment_lift"} <= {name for (name,) in systems}
+    nightly(home, LAST_DAY)
+    versions = "SELECT model_version FROM fills UNION SELECT model_version FROM recommendations"
+    assert query(home, versions) == [(second.version,)]
+    assert rollback(home).version == first.version
+    assert query(home, versions) == [(first.version,)]
+
+    (home.registry.folder(second.version) / "served.safetensors").write_bytes(b"damaged")
+    with pytest.raises(NightfillError, match="checksum"):
+        rollback(home, second.version)
+    assert home.registry.load().current == first.version
+
+
+def test_noise_after_a_cut_off_changes_no_bundle_fill_or_list(tmp_path):
+    later = pc.field("timestamp").cast(pa.date32()) > CUT_OFF
+    future, random = EVENTS.filter(later), np.random.default_rng(0)
+    noise = {
+        "user_id": [f"shopper-{number:04}" for number in random.integers(900, size=len(future))],
+        "item_id": [f"item-{number:04}" for number in random.integers(200, size=len(future))],
+        "timestamp": future["timestamp"],
+        "event": future["event"],
+        "title": [f"noise {number}" for number in range(len(future))],
+    }
+    noisy = pa.concat_tables([EVENTS.filter(~later), pa.table(noise)], promote_options="default")
+    results = []
+    for name, events in {"real": EVENTS, "noisy": noisy}.items():
+        home = home_with(tmp_path / name, events)
+        version = train(home, CUT_OFF).version  # it ends in the checksum of all the bundle's files
+        sessionize(home, CUT_OFF)
+        enrich(home)
+        recommend(home)
+        enriched = ShopperTable(home.lake, "enriched").read()
+        lists = home.lake.dataset("recommendations").to_table()
+        results.append(
+            (version, enriched.sort_by([("user_id", "ascending"), ("position", "ascending")]), lists)
+        )
+    assert results[0] == results[1] and len(lists) > 4000
+
+
+def test_evaluate_and_reproduce(tmp_path):
+    home = home_with(tmp_path, EVENTS)
+    scores, tenths = evaluate(home, LAST_DAY - timedelta(days=6), None)
+    ndcg = {(e.protocol, e.system): e.value for e in scores if e.metric == "ndcg@10"}
+    assert ndcg["replay", "nightfill"] > ndcg["replay", "trending"] > 0
+    assert sum(tenth.fills for tenth in tenths) == scores[-1].queries
+    rows, plot = reproduce(home, 2)
+    assert [row.system[0] for row in rows[:9]] == list("123456789") and plot.exists()
