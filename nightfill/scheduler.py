@@ -174,5 +174,13 @@ def _stop(service: subprocess.Popen[bytes]) -> None:
         for process in family:
             with suppress(psutil.NoSuchProcess):
                 end(process)
-        family = set(psutil.wait_procs(family, STOP_SECONDS)[1])
+        deadline = time.monotonic() + STOP_SECONDS
+        while any(map(_alive, family)) and time.monotonic() < deadline:
+            time.sleep(0.1)
     service.wait()
+
+
+def _alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return bool(process.status() != psutil.STATUS_ZOMBIE)  # in a container, nobody may reap orphans
+    return False

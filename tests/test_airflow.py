@@ -14,6 +14,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import psutil
 import pytest
 
+from nightfill.database.cluster import Cluster
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.scheduler import LocalAirflow
@@ -23,17 +24,11 @@ from nightfill.simulation import write_shop
 NIGHTFILL = Path(sys.executable).with_name("nightfill")
 NIGHTLY, WEEKLY = "nightfill_nightly", "nightfill_weekly"
 
-# A bundle's version names the moment of its training, so it differs between homes.
+# Every column but those that say when something ran.
 TABLES = {
-    "enriched_history": "user_id, position, item_id, origin, event, occurred_at, day, gap_start, gap_end, "
-    "fill_rank, round(confidence::numeric, 4)",
-    "sessions": "*",
-    "gaps": "*",
-    "recommendations": "user_id, rank, item_id, round(score::numeric, 4), source, reason, day",
-    "items": "*",
+    **dict.fromkeys(["enriched_history", "sessions", "gaps", "recommendations", "items", "evaluations"], "*"),
     "files": "path, status, rows_read, kept, duplicate, filtered, rejected",
-    "models": "status, trained_through",
-    "evaluations": "protocol, system, metric, round(value::numeric, 4)",
+    "models": "version, status, trained_through",
 }
 
 
@@ -74,6 +69,7 @@ def airflow(home):
         finally:
             if process.poll() is None:
                 process.terminate()
+                process.communicate()  # it has more to say, so keep its pipes open
 
 
 def alive(processes):
@@ -96,17 +92,14 @@ def twins(tmp_path, monkeypatch):
     homes = [create_home(tmp_path / name, timezone=zone) for name in ("by airflow", "by hand")]
     for home in homes:
         yesterday = home.today() - timedelta(days=1)
-        write_shop(home.inbox, home.catalog, shoppers=300, items=100, days=120, last_day=yesterday)
+        write_shop(home.inbox, home.catalog, shoppers=800, items=100, days=42, last_day=yesterday)
     yield homes
     for home in homes:
-        subprocess.run([NIGHTFILL, "db", "stop", "--home", home.root], check=True)
+        Cluster(home.root).stop()
 
 
 @pytest.mark.spark
 def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_line(twins):
-    from nightfill.jobs.night import nightly
-    from nightfill.jobs.train import train
-
     scheduled, by_hand = twins
     with airflow(scheduled) as (process, local):
         api = Api(local)
@@ -127,9 +120,7 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
     assert process.returncode == 0
     assert not alive(services)
 
-    nightly(by_hand)
-    train(by_hand)
-    nightly(by_hand)
+    subprocess.run([NIGHTFILL, "run", "--home", by_hand.root, *by_hand.inbox.iterdir()], check=True)
     published = tables(scheduled)
     assert published == tables(by_hand)
     assert all(published.values())
