@@ -16,6 +16,7 @@ from nightfill.models.networks.training import Track
 IMPOSSIBLE = -1e4
 OPINION_COLUMNS = 2  # a network's log-probability, and whether the item is outside its vocabulary
 BATCH = 48
+WITHIN_REACH = 0.01  # a share of the probability
 
 # Added before the logarithm: below these, a count is as good as zero.
 FLOORS = torch.full((c.FEATURES,), 0.03)
@@ -62,13 +63,19 @@ class Weigher(nn.Module):
         self.register_buffer("mean", torch.zeros(c.FEATURES))
         self.register_buffer("scale", torch.zeros(c.FEATURES))
         self.first = nn.Linear(c.FEATURES, 64)
-        self.rest = nn.Sequential(nn.ReLU(), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.field = nn.Linear(2 * c.FEATURES, 64)  # what the other candidates are like
+        nn.init.zeros_(self.field.weight)
+        self.rest = nn.Sequential(nn.SiLU(), nn.Linear(64, 32), nn.SiLU(), nn.Linear(32, 1))
         self.direct = nn.Parameter(torch.zeros(c.FEATURES))
 
     def forward(self, evidence: Tensor) -> Tensor:
+        best, usual = ((summary - self.mean) * self.scale for summary in (evidence.amax(1), evidence.mean(1)))
+        field = self.field(torch.cat([0.1 * best, 0.3 * usual], 1))
         # Standardising the weights, not the far larger input.
         weight = self.first.weight * self.scale
-        hidden: Tensor = self.rest(F.linear(evidence, weight, self.first.bias - weight @ self.mean))
+        hidden: Tensor = self.rest(
+            F.linear(evidence, weight) + (self.first.bias - weight @ self.mean + field)[:, None]
+        )
         return hidden[..., 0] + evidence @ (self.direct * self.scale)
 
     def taught(self, lessons: Lessons, epochs: int, rate: float, seed: int, track: Track) -> Self:
@@ -153,10 +160,12 @@ class Calibration(nn.Module):
 
 
 def _loss(scores: Tensor, real: Tensor, hits: Tensor) -> Tensor:
-    """Cross-entropy. A session counts for more the more items it has, but far from in proportion."""
+    """Cross-entropy that cares little for answers too far down to reach a list."""
     log_shares = scores.masked_fill(~real, IMPOSSIBLE).log_softmax(1)
+    gains = 0.15 * log_shares + torch.logaddexp(log_shares, log_shares.new_tensor(WITHIN_REACH).log())
+    # A session counts for more the more items it has, but far from in proportion.
     weights = hits / hits.sum(1, keepdim=True).clamp(min=1) ** 0.75
-    return -(log_shares * weights).sum() / weights.sum()
+    return -(gains * weights).sum() / weights.sum()
 
 
 def _minimise(parameter: Tensor, objective: Callable[[], Tensor]) -> None:

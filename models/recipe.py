@@ -14,6 +14,7 @@ class NetworkRecipe:
     dropout: float = 0.2
     mask_rate: float = 0.4  # the enricher's alone
     loss: Literal["sampled", "softmax", "binary"] = "sampled"
+    locality: float = 0.5  # attention's bias against distant tokens, per position, in the first head
     reads_text: bool = True
     session_items: int | None = 12  # a large order would push every other session out of view
     knows_sessions: bool = True  # shuffle within sessions, mark their edges, and hide whole ones
@@ -34,7 +35,7 @@ class Recipe:
     sasrec: NetworkRecipe = NetworkRecipe()
     blends: bool = True  # false: each network's own ranking stands, and SASRec reads every fill
     blend_queries: int = 12_000
-    blend_epochs: int = 6
+    blend_epochs: int = 4
     seed: int = 0
 
     @classmethod
@@ -49,6 +50,7 @@ class Recipe:
 
 
 _PLAIN = NetworkRecipe(
+    locality=0,
     reads_text=False,
     session_items=None,
     knows_sessions=False,

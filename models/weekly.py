@@ -26,7 +26,7 @@ from nightfill.models.ranker import Ranker, confident
 FILL_THRESHOLDS = (0.0, 0.1, 0.3, 0.5)
 WARM_EFFORT = 0.25  # of the epochs and lessons that a training from scratch takes
 FRESH_DAYS, FRESH_EFFORT = 28, 0.125
-WEIGHER_RATE = 6e-3
+WEIGHER_RATE = 0.015
 
 
 @dataclass
@@ -97,7 +97,7 @@ class Week:
         )
         if weigher := self.model.next_blend.weigher:
             self.model.next_blend.weigher = weigher.taught(
-                lessons, 2, WEIGHER_RATE / 6, self.recipe.seed, self.track
+                lessons, 2, WEIGHER_RATE / 10, self.recipe.seed, self.track
             )
 
     def _teach(self, blend: Blend, past: Iterable[Cases], still_open: bool) -> None:

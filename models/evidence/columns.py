@@ -19,14 +19,14 @@ SHOP_BEFORE, SHOP_AFTER = 32, 36
 SHOP_INSIDE, SHOP_DAYS_SINCE, SHOP_DAYS_UNTIL, SHOP_AGE, SHOP_BUYERS, SHOP_REBUYS, SHOP_CONTEXT = range(
     40, 47
 )
+SHOP_LOYALTY = 47  # how often its buyers took it again on their next visit
+SHOP_THEN = 48  # how it was selling when this shopper last took it
 
 # The gap itself: the same for all its candidates.
-GAP_DAYS, GAP_SESSIONS, GAP_SESSION_SIZE, GAP_LAST_SIZE, GAP_REPEAT_SHARE, GAP_ALIKE, GAP_IN_STEP = range(
-    47, 54
-)
-GAP_TRAFFIC = 54
+GAP_DAYS, GAP_SESSIONS, GAP_SESSION_SIZE, GAP_LAST_SIZE, GAP_REPEAT_SHARE = range(49, 54)
+GAP_ALIKE, GAP_IN_STEP, GAP_TRAFFIC = range(54, 57)
 
-FEATURES = 55
+FEATURES = 57
 GROUPS = {
     "own": slice(OWN_COUNT, ALIKE),
     "neighbours": slice(ALIKE, TITLE_BEST),

@@ -47,6 +47,7 @@ class Sales(NamedTuple):
     after: Floats  # the same, from this sale on
     running: Floats  # the count up to and including this sale
     buyers: Floats  # [items]
+    loyalty: Floats  # [items]
     context: Floats  # [items]: recent views and carts
     by_day: Ints  # every sale, by day
     sorted_days: Ints
@@ -72,13 +73,39 @@ def sales(log: Log) -> Sales:
     start = offsets(np.bincount(log.item[entry], minlength=items))
     user, day = log.user[entry], log.day[entry]
     novelty, before, after, running, buyers = _count(start, user, day, len(log.user_ids), DECAY)
+    loyalty = _loyalty(log, targets)
     browsed = ~log.target
     context = np.bincount(log.item[browsed], DECAY[log.last_day - log.day[browsed], 1], items).astype("f")
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     return Sales(
-        start, entry, user, day, novelty, before, after, running, buyers, context, place, log.day[by_day]
+        start,
+        entry,
+        user,
+        day,
+        novelty,
+        before,
+        after,
+        running,
+        buyers,
+        loyalty,
+        context,
+        place,
+        log.day[by_day],
     )
+
+
+def _loyalty(log: Log, targets: Ints) -> Floats:
+    """The smoothed share of each item's sales that were repeated on the shopper's next visit."""
+    entry = targets[_stable_order(log.item[targets])]
+    item, session = log.item[entry], log.session[entry]
+    returned = session < log.session[log.start[log.user[entry] + 1] - 1]
+    repeated = returned & (np.roll(item, -1) == item) & (np.roll(session, -1) == session + 1)
+    weight, items = DECAY[(log.last_day - log.day[entry]) // 2, 2], len(log.catalog)
+    shares = (np.bincount(item, weight * repeated, items) + 1) / (
+        np.bincount(item, weight * returned, items) + 8
+    )
+    return shares.astype(np.float32)
 
 
 def trend(log: Log, sold: Sales) -> Floats:

@@ -48,4 +48,8 @@ def describe_sales(log: Histories, sales: Sales, gap: Gap, items: Ints, counts: 
         counts[item, c.SHOP_REBUYS] = min(
             3, (stop - start - sales.buyers[item] + 0.5) / (sales.buyers[item] + 5)
         )
+        counts[item, c.SHOP_LOYALTY] = sales.loyalty[item]
+        if counts[item, c.OWN_DAYS_SINCE]:
+            then = first_from(sales.day, start, stop, gap.first + 2 - int(counts[item, c.OWN_DAYS_SINCE])) - 1
+            counts[item, c.SHOP_THEN] = sales.before[then, 1]
         counts[item, c.SHOP_CONTEXT] = sales.context[item]

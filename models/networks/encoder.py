@@ -21,17 +21,23 @@ class Block(nn.Module):
         )
         self.dropout = nn.Dropout(recipe.dropout)
 
-    def forward(self, x: Tensor, visible: Tensor) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         query, key, value = self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value, visible)  # [batch, heads, length, -1]
+        attended = F.scaled_dot_product_attention(
+            query, key, value, bias.to(query.dtype)
+        )  # [batch, heads, length, -1]
         x = x + self.dropout(self.mix(attended.transpose(1, 2).flatten(2)))
         return torch.add(x, self.dropout(self.feed_forward(x)))
 
 
 class Encoder(nn.Module):
+    bias: Tensor
+
     def __init__(self, recipe: NetworkRecipe, causal: bool) -> None:
         super().__init__()
-        self.causal = causal
+        ahead = torch.arange(recipe.length) - torch.arange(recipe.length)[:, None]
+        bias = -recipe.locality / 8 ** torch.arange(recipe.heads)[:, None, None] * ahead.abs()  # as in ALiBi
+        self.register_buffer("bias", bias.masked_fill((ahead > 0) & causal, -torch.inf), persistent=False)
         self.positions = nn.Parameter(0.02 * torch.randn(recipe.length, recipe.width))
         self.entry = nn.Sequential(nn.LayerNorm(recipe.width), nn.Dropout(recipe.dropout))
         self.blocks = nn.ModuleList(Block(recipe) for _ in range(recipe.layers))
@@ -41,9 +47,8 @@ class Encoder(nn.Module):
         length = x.shape[1]
         # Padding attends to itself, since a row that sees nothing has no softmax.
         visible = real[:, None, None, :] | torch.eye(length, dtype=torch.bool, device=x.device)
-        if self.causal:
-            visible = visible.tril()
+        bias = self.bias[:, :length, :length].where(visible, -torch.inf)  # [batch, heads, length, length]
         x = self.entry(x + self.positions[-length:])
         for block in self.blocks:
-            x = block(x, visible)
+            x = block(x, bias)
         return cast(Tensor, self.exit(x))

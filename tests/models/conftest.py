@@ -40,7 +40,7 @@ def train_quickly(log, current=None, recipe=QUICK):
 
 @pytest.fixture(scope="session")
 def simulated():
-    shop = Shop(shoppers=500, items=120, days=50)
+    shop = Shop(shoppers=800, items=120, days=40)
     titles = dict(zip(shop.catalog["item_id"].to_pylist(), shop.catalog["title"].to_pylist(), strict=True))
     return pa.concat_tables(shop.logs()), titles
 

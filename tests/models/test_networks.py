@@ -26,15 +26,15 @@ def untrained(log, recipe=QUICK):
     "name, recipe",
     [("enricher", "default"), ("enricher", "paper"), ("sasrec", "default"), ("sasrec", "paper")],
 )
-def test_a_network_learns_a_cycle_of_items(name, recipe):
-    log = make_log([(f"u{u}", str((u + day) % 12), day) for u in range(96) for day in range(1, 7)])
+def test_a_network_learns_which_items_go_together(name, recipe):
+    log = make_log([(f"u{u}", f"{u % 8}-{day == 1}", day) for u in range(96) for day in range(1, 7)])
     second_day = (log.day[log.opens_session] == 2) & (log.user[log.opens_session] < 24)
     cases = held_out(log, 6) if name == "sasrec" else hide_sessions(log, second_day)
     small = RECIPES[recipe].with_networks(
         width=24, layers=1, heads=2, dropout=0, learning_rate=0.02, batch_tokens=256
     )
     network = getattr(untrained(cases.log, small), name)
-    assert rank_quality(train(network, cases.log, 50, 0, lambda steps, label: steps), cases) > 0.85
+    assert rank_quality(train(network, cases.log, 20, 0, lambda steps, label: steps), cases) > 0.85
 
 
 def test_training_stops_early_once_validation_stalls(log):

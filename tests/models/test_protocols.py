@@ -45,7 +45,7 @@ def test_metrics_match_their_textbook_definitions_in_any_batching(rows, seed):
             gain = sum(1 / math.log2(rank + 1) for rank, item in enumerate(lists[row], 1) if item in targets)
             ideal = sum(1 / math.log2(rank + 2) for rank in range(min(10, len(targets))))
             alone = Scores.of(cases.where(np.arange(len(cases)) == row), lists[row : row + 1])
-            assert (scores.hr[row], scores.ndcg[row]) == pytest.approx((gain > 0, gain / ideal))
+            assert (scores.hr[row], scores.ndcg[row]) == pytest.approx((float(gain > 0), gain / ideal))
             assert alone.ndcg[0] == pytest.approx(scores.ndcg[row])
 
 
