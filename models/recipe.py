@@ -6,19 +6,19 @@ from typing import Any, Literal, Self
 
 @dataclass(frozen=True)
 class NetworkRecipe:
-    width: int = 64
-    layers: int = 2
+    width: int = 128
+    layers: int = 1
     heads: int = 2
     expansion: int = 2  # of the feed-forward layers
     length: int = 50
-    dropout: float = 0.2
+    dropout: float = 0.1
     mask_rate: float = 0.4  # the enricher's alone
     loss: Literal["sampled", "softmax", "binary"] = "sampled"
     locality: float = 0.5  # attention's bias against distant tokens, per position, in the first head
     reads_text: bool = True
     session_items: int | None = 12  # a large order would push every other session out of view
     knows_sessions: bool = True  # shuffle within sessions, mark their edges, and hide whole ones
-    learning_rate: float = 4e-3
+    learning_rate: float = 2e-3
     batch_tokens: int = 2048
     max_epochs: int = 24
     max_entries: int = 12_000_000  # over all epochs, so that a large shop takes fewer of them
@@ -32,7 +32,7 @@ class NetworkRecipe:
 class Recipe:
     name: str = "default"
     enricher: NetworkRecipe = NetworkRecipe()
-    sasrec: NetworkRecipe = NetworkRecipe()
+    sasrec: NetworkRecipe = NetworkRecipe(dropout=0.3, max_epochs=16)
     blends: bool = True  # false: each network's own ranking stands, and SASRec reads every fill
     blend_queries: int = 12_000
     blend_epochs: int = 4
@@ -78,7 +78,7 @@ RECIPES = {
             patience=8,
         ),
         sasrec=replace(
-            _PLAIN, width=50, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3
+            _PLAIN, width=50, layers=2, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3
         ),
         blends=False,
     ),
