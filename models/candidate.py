@@ -84,7 +84,7 @@ def _can_start_from(current: Bundle, recipe: Recipe, periods: Periods) -> bool:
 def _duel(current: Bundle, candidate: Scores, log: Log, periods: Periods) -> Trial:
     """The current bundle on the judged days, in a form that has not seen them."""
     rival = current.served if current.served.seen_through < periods.judge_from else current.judged
-    nights = [cases for cases in periods.judged_nights(log) if cases.log.last_day >= rival.seen_through]
+    nights = (cases for cases in periods.judged_nights(log) if cases.log.last_day >= rival.seen_through)
     scores = score_nights({"current": rival.bind(log.catalog)}, nights)["current"]
     first_day = max(periods.judge_from, rival.seen_through + 1)
     return Trial(

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill.models.arrays import Bools, Ints
+from nightfill.models.arrays import Bools, Ints, spans
 from nightfill.models.log import Log
 
 
@@ -24,11 +24,9 @@ class Gaps:
 
     @classmethod
     def between_sessions(cls, log: Log, users: Ints) -> Self:
-        wanted = np.zeros(len(log.user_ids), bool)
-        wanted[users] = True
-        cut = log.session_start[:-1]
-        user = log.user[cut]
-        return cls.before_entries(log, cut[wanted[user] & (cut > log.start[user])])
+        users = np.unique(users)
+        first, stop = np.searchsorted(log.session_start, [log.start[users], log.start[users + 1]])
+        return cls.before_entries(log, log.session_start[spans(np.minimum(first + 1, stop), stop)[0]])
 
     @classmethod
     def still_open(cls, log: Log, users: Ints) -> Self:
@@ -46,7 +44,7 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Fills:
-    """Inferred items, each placed just before an entry of the log."""
+    """Inferred items, each placed just before an entry of the log, in the log's order."""
 
     cut: Ints
     item: Ints

@@ -1,5 +1,6 @@
 """The two stretches at the end of a log that training holds out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,12 +37,13 @@ class Periods:
             )
         return cls(log.last_day - 2 * days + 1, log.last_day - days + 1, log.last_day)
 
-    def fitting_nights(self, log: Log) -> list[Cases]:
+    def fitting_nights(self, log: Log) -> Iterator[Cases]:
         return self._sampled(log, self.fit_from, self.judge_from - 1)
 
-    def judged_nights(self, log: Log) -> list[Cases]:
+    def judged_nights(self, log: Log) -> Iterator[Cases]:
         return self._sampled(log, self.judge_from, self.last)
 
     @staticmethod
-    def _sampled(log: Log, first: int, last: int) -> list[Cases]:
-        return [cases.at_most(MAX_QUERIES // (last - first + 1)) for cases in replay(log, first, last)]
+    def _sampled(log: Log, first: int, last: int) -> Iterator[Cases]:
+        # One at a time, since each holds its own copy of the log.
+        return (cases.at_most(MAX_QUERIES // (last - first + 1)) for cases in replay(log, first, last))

@@ -1,7 +1,7 @@
 """Fills and recommendations for one log. Serving and evaluation both go through here."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,6 +41,7 @@ class Ranker:
         self.model, self.log, self.evidence = model, log, Evidence(log)
         self.offered = log.candidates & log.catalog.available
         self.repeats = repeats
+        self._reader = cache(lambda name: Reader(getattr(model, name), log))
 
     def fill(self, gaps: Gaps, k: int) -> Picks:
         """The likeliest items for each gap on its own. Their scores are confidences."""
@@ -95,8 +96,9 @@ class Ranker:
         # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
         allowed = self.log.candidates if fills is None else self.offered
         repeats = self.log.has_rebuying and (fills is None or self.repeats)
-        readers = [self._reader(name, fills or NO_FILLS) for name in networks]
-        states = [reader.states(gaps) for reader in readers]
+        readers = [self._reader(name) for name in networks]
+        # Only SASRec reads fills, so that no guess feeds another.
+        states = [r.states(gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers]
         device, size = self.model.device, BATCH[self.model.device.type]
         for done in range(0, len(gaps), size):
             batch = gaps[done : done + size]
@@ -109,13 +111,6 @@ class Ranker:
             opinions = [_opinion(r, x, items) for r, x in zip(readers, logits, strict=True)]
             evidence = logarithms(torch.as_tensor(candidates.counts, device=device))
             yield candidates, Sheet(evidence, torch.cat([evidence[..., :0], *opinions], 2), items >= 0)
-
-    def _reader(self, name: str, fills: Fills) -> Reader:
-        return Reader(self.model.sasrec, self.log, fills) if name == "sasrec" else self._enricher
-
-    @cached_property
-    def _enricher(self) -> Reader:
-        return Reader(self.model.enricher, self.log)
 
 
 def confident(gaps: Gaps, picks: Picks, threshold: float | None) -> Fills:

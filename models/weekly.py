@@ -56,16 +56,14 @@ class Week:
         self._choose_fills(validation)
         self._teach(model.next_blend, past_nights(earlier, self.queries), still_open=True)
 
-        fitting = periods.fitting_nights(log)
-        fitted = night_lessons(model, fitting)
+        fitted = night_lessons(model, periods.fitting_nights(log))
         model.next_blend.fit(fitted)
         without_fills = Blend(["sasrec"], model.next_blend.weigher)
-        without_fills.fit(
-            night_lessons(model.variant(next_blend=without_fills, reads_fills_from=None), fitting)
-        )
+        unenriched = model.variant(next_blend=without_fills, reads_fills_from=None)
+        without_fills.fit(night_lessons(unenriched, periods.fitting_nights(log)))
         self._train_on(unjudged, fitted)
 
-        judged, judging = copy.deepcopy(model), periods.judged_nights(log)
+        judged = copy.deepcopy(model)
         without_fills.weigher = judged.next_blend.weigher
         systems = {
             "candidate": judged,
@@ -73,9 +71,9 @@ class Week:
             "sasrec": sasrec_alone(judged, None),
             "sasrec_with_fills": sasrec_alone(judged, 0.0),
         }
-        self.replay_scores = score_nights(systems, self.track(judging, "Judging"))
+        self.replay_scores = score_nights(systems, self.track(periods.judged_nights(log), "Judging"))
 
-        fitted = Lessons.joined([fitted, night_lessons(model, judging)])
+        fitted = Lessons.joined([fitted, night_lessons(model, periods.judged_nights(log))])
         model.next_blend.fit(fitted)
         self._train_on(log, fitted)
         return judged

@@ -56,7 +56,7 @@ class Train(Section):
     recipe: Literal["default", "paper"] = "default"
     """default, or paper for the paper's sizes, masking and loss, with no evidence."""
     seed: int = Field(0, ge=0, lt=2**32)
-    """The same seed, events and device give the same bundle."""
+    """On one CPU machine, the same seed and events give the same bundle."""
     max_epochs: int | None = Field(None, ge=1)
     """The most passes that each network makes over the events. Unset: the recipe's."""
 

@@ -16,7 +16,7 @@ class Enricher(Network):
     causal = False
 
     def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
-        tokens = self._masked(Tokens.of(log, self.recipe, random=random), random)
+        tokens = self._masked(Tokens.for_training(log, self.recipe, random), random)
         roles = tokens.roles(self.recipe)
         start, stop = random.permutation(np.array(tokens.windows(self.recipe.length)), axis=1)
         batches = []

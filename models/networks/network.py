@@ -84,7 +84,7 @@ class Network(nn.Module):
         """One vector for each gap. Its product with a row of `table` scores that item."""
         self.eval()
         states = table.new_empty(len(gaps), table.shape[1])
-        for rows, batch in self.questions(tokens, gaps):
+        for rows, batch in self.questions(tokens, gaps) if len(gaps) else ():
             states[self.tensor(rows)] = self.encode(batch, table[self.tensor(batch.item)])
         return states
 

@@ -12,15 +12,15 @@ from nightfill.models.networks.tokens import Tokens
 
 
 class Reader:
-    def __init__(self, network: Network, log: Log, fills: Fills = NO_FILLS) -> None:
-        self.network = network
-        self.tokens = Tokens.of(log, network.recipe, fills)
+    def __init__(self, network: Network, log: Log) -> None:
+        self.network, self.log = network, log
         with torch.no_grad():
             self.table = network.item_vectors(network.tensor(np.arange(len(log.catalog))))
         self.unknown = network.item_rows == 0
 
-    def states(self, gaps: Gaps) -> Tensor:
-        return self.network.states(self.tokens, gaps, self.table)
+    def states(self, gaps: Gaps, fills: Fills = NO_FILLS) -> Tensor:
+        tokens = Tokens.for_shoppers(self.log, self.network.recipe, gaps.user, fills)
+        return self.network.states(tokens, gaps, self.table)
 
     def logits(self, states: Tensor) -> Tensor:
         """[gaps, items], so ask for few gaps at a time."""

@@ -16,7 +16,7 @@ class SASRec(Network):
 
     def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
         # Trained on observed events alone: a fill has seen the events after it, so it gives them away.
-        tokens = Tokens.of(log, self.recipe, random=random)
+        tokens = Tokens.for_training(log, self.recipe, random)
         followed = ~np.roll(changes(tokens.user), -1)
         roles = tokens.roles(self.recipe)[followed]
         next_item, next_is_target = np.roll(tokens.item, -1)[followed], np.roll(tokens.target, -1)[followed]

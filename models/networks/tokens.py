@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nightfill.models.arrays import Bools, Ints, changes, offsets, spans
-from nightfill.models.gaps import NO_FILLS, Fills
+from nightfill.models.gaps import Fills
 from nightfill.models.log import KINDS, PURCHASE, Log
 from nightfill.models.recipe import NetworkRecipe
 
@@ -24,7 +24,7 @@ def role(kind: Ints | int, edges: Ints | int) -> Ints:
 
 @dataclass(frozen=True)
 class Tokens:
-    """All shoppers' tokens, end to end."""
+    """Shoppers' tokens, end to end."""
 
     user: Ints
     item: Ints
@@ -34,33 +34,32 @@ class Tokens:
     entry: Ints  # the entry of the log that the token is, or that a fill precedes
 
     @classmethod
-    def of(
-        cls,
-        log: Log,
-        recipe: NetworkRecipe,
-        fills: Fills = NO_FILLS,
-        random: np.random.Generator | None = None,
-    ) -> Self:
-        """With `random`, as for one epoch of training: in a new order within each session."""
+    def for_training(cls, log: Log, recipe: NetworkRecipe, random: np.random.Generator) -> Self:
+        """Every shopper, in a new order within each session if the recipe says so."""
         entry = np.arange(len(log))
-        order = (
-            np.argsort(log.session + random.random(len(log))) if random and recipe.knows_sessions else entry
-        )
-        tokens = cls(log.user, log.item[order], log.kind[order], log.session, log.target[order], entry)
+        order = np.argsort(log.session + random.random(len(log))) if recipe.knows_sessions else entry
+        return cls._capped(log, recipe, entry, order)
+
+    @classmethod
+    def for_shoppers(cls, log: Log, recipe: NetworkRecipe, users: Ints, fills: Fills) -> Self:
+        """A fill reads as a purchase in a session of its own, and is never a target."""
+        users = np.unique(users)
+        start, stop = log.start[users], log.start[users + 1]
+        entry, theirs = spans(start, stop)[0], spans(*np.searchsorted(fills.cut, [start, stop]))[0]
+        tokens, cut = cls._capped(log, recipe, entry, entry), fills.cut[theirs]
+        at = np.searchsorted(tokens.entry, cut)
+        inserted: tuple[ArrayLike, ...] = (log.user[cut], fills.item[theirs], PURCHASE, -cut, False, cut)
+        columns = zip(vars(tokens).values(), inserted, strict=True)
+        return cls(*(np.insert(column, at, values) for column, values in columns))
+
+    @classmethod
+    def _capped(cls, log: Log, recipe: NetworkRecipe, entry: Ints, shown: Ints) -> Self:
+        """At each `entry` the one in `shown`, keeping only the last few of a large session."""
         if recipe.session_items:
-            tokens = tokens.where(log.session_start[log.session + 1] - entry <= recipe.session_items)
-        at = np.searchsorted(tokens.entry, fills.cut)
-        # A fill reads as a purchase in a session of its own, and is never a target.
-        inserted: tuple[ArrayLike, ...] = (
-            log.user[fills.cut - 1],
-            fills.item,
-            PURCHASE,
-            -fills.cut,
-            False,
-            fills.cut,
-        )
+            kept = log.session_start[log.session[entry] + 1] - entry <= recipe.session_items
+            entry, shown = entry[kept], shown[kept]
         return cls(
-            *(np.insert(old, at, new) for old, new in zip(vars(tokens).values(), inserted, strict=True))
+            log.user[entry], log.item[shown], log.kind[shown], log.session[entry], log.target[shown], entry
         )
 
     def where(self, keep: Bools) -> Self:

@@ -31,7 +31,7 @@ def test_a_network_learns_which_items_go_together(name, recipe):
     second_day = (log.day[log.opens_session] == 2) & (log.user[log.opens_session] < 24)
     cases = held_out(log, 6) if name == "sasrec" else hide_sessions(log, second_day)
     small = RECIPES[recipe].with_networks(
-        width=24, layers=1, heads=2, dropout=0, learning_rate=0.02, batch_tokens=256
+        width=24, layers=1, heads=2, dropout=0, learning_rate=0.004, batch_tokens=64
     )
     network = getattr(untrained(cases.log, small), name)
     assert rank_quality(train(network, cases.log, 20, 0, lambda steps, label: steps), cases) > 0.85
@@ -68,7 +68,9 @@ def test_each_gap_is_read_on_its_own(log, last_week):
 def test_sasrec_reads_a_fill_in_its_gap():
     log = make_log([("a", "x", 1), ("a", "y", 3), ("b", "z", 2)])
     ids = log.catalog.ids.to_pylist()
-    tokens = Tokens.of(log, QUICK.sasrec, Fills(np.array([1]), np.array([ids.index("z")])))
+    tokens = Tokens.for_shoppers(
+        log, QUICK.sasrec, np.arange(2), Fills(np.array([1]), np.array([ids.index("z")]))
+    )
     assert [ids[item] for item in tokens.item] == ["x", "z", "y", "z"]
     assert (tokens.user.tolist(), tokens.target.tolist()) == ([0, 0, 0, 1], [True, False, True, True])
 
