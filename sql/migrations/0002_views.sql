@@ -76,8 +76,8 @@ COMMENT ON VIEW nightfill.recommendations IS 'What each shopper may buy next.';
 COMMENT ON COLUMN nightfill.recommendations.user_id IS 'The shopper.';
 COMMENT ON COLUMN nightfill.recommendations.rank IS '1 for the best item, then 2, ...';
 COMMENT ON COLUMN nightfill.recommendations.item_id IS 'The item.';
-COMMENT ON COLUMN nightfill.recommendations.score IS 'Higher is better. Compare within one list only.';
-COMMENT ON COLUMN nightfill.recommendations.source IS 'model, or trending where no model chose the item.';
+COMMENT ON COLUMN nightfill.recommendations.score IS 'From 0 to 1, and not a calibrated chance. For model, the item''s share of the probability over this shopper''s candidates. For trending, its share of the shop''s recent sales.';
+COMMENT ON COLUMN nightfill.recommendations.source IS 'model, or trending while there is no bundle.';
 COMMENT ON COLUMN nightfill.recommendations.reason IS 'Why the item is suggested.';
 COMMENT ON COLUMN nightfill.recommendations.model_version IS 'The bundle that made the list. NULL with no bundle.';
 COMMENT ON COLUMN nightfill.recommendations.day IS 'The last day whose events the list takes in.';
@@ -147,28 +147,28 @@ FROM nightfill_data.models;
 
 COMMENT ON VIEW nightfill.models IS 'Every training and its outcome.';
 COMMENT ON COLUMN nightfill.models.version IS 'The bundle. NULL if the training was skipped.';
-COMMENT ON COLUMN nightfill.models.status IS 'promoted, refused or skipped.';
+COMMENT ON COLUMN nightfill.models.status IS 'promoted, refused or skipped, as decided when it was trained. A rollback changes only is_current.';
 COMMENT ON COLUMN nightfill.models.is_current IS 'Whether the next night uses this bundle.';
 COMMENT ON COLUMN nightfill.models.reason IS 'Why it has that status.';
 COMMENT ON COLUMN nightfill.models.recipe IS 'default or paper.';
-COMMENT ON COLUMN nightfill.models.trained_through IS 'The last day whose events it learned from.';
+COMMENT ON COLUMN nightfill.models.trained_through IS 'The last day with events that it was given. NULL if there were none.';
 COMMENT ON COLUMN nightfill.models.trained_at IS 'When it was trained.';
 
 CREATE VIEW nightfill.evaluations AS
 SELECT version, protocol, system, metric, value, low, high, queries, period_start, period_end
 FROM nightfill_data.evaluations;
 
-COMMENT ON VIEW nightfill.evaluations IS 'Each training''s scores on held-out days.';
+COMMENT ON VIEW nightfill.evaluations IS 'Each training''s scores on held-out data, taken before it trained on through the last day.';
 COMMENT ON COLUMN nightfill.evaluations.version IS 'Joins to models.';
 COMMENT ON COLUMN nightfill.evaluations.protocol IS 'replay (next purchases) or gap_recovery (hidden sessions).';
-COMMENT ON COLUMN nightfill.evaluations.system IS 'What was scored, such as the candidate or the trending baseline.';
-COMMENT ON COLUMN nightfill.evaluations.metric IS 'Such as hr@10 or ndcg@10.';
+COMMENT ON COLUMN nightfill.evaluations.system IS 'What was scored: candidate, candidate_without_fills, sasrec, sasrec_with_fills, trending, current or enricher. Or a paired difference, which may be negative: enrichment_lift (candidate minus candidate_without_fills) or lead_over_current (candidate minus current).';
+COMMENT ON COLUMN nightfill.evaluations.metric IS 'hr@10 or ndcg@10.';
 COMMENT ON COLUMN nightfill.evaluations.value IS 'The mean over the queries.';
-COMMENT ON COLUMN nightfill.evaluations.low IS 'The lower end of the 95% interval.';
-COMMENT ON COLUMN nightfill.evaluations.high IS 'The upper end of the 95% interval.';
-COMMENT ON COLUMN nightfill.evaluations.queries IS 'How many predictions were scored.';
-COMMENT ON COLUMN nightfill.evaluations.period_start IS 'The first held-out day.';
-COMMENT ON COLUMN nightfill.evaluations.period_end IS 'The last held-out day.';
+COMMENT ON COLUMN nightfill.evaluations.low IS 'The lower end of the 95% interval, bootstrapped over shoppers.';
+COMMENT ON COLUMN nightfill.evaluations.high IS 'The upper end of the 95% interval, bootstrapped over shoppers.';
+COMMENT ON COLUMN nightfill.evaluations.queries IS 'How many sessions were scored. In a large shop they are a sample.';
+COMMENT ON COLUMN nightfill.evaluations.period_start IS 'The first day of the period that the scored sessions come from.';
+COMMENT ON COLUMN nightfill.evaluations.period_end IS 'The last day of that period.';
 
 CREATE VIEW nightfill.night AS
 SELECT day, model_version, timezone
