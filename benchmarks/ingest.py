@@ -3,6 +3,7 @@
 Run: python -m benchmarks.ingest [ROWS]
 """
 
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from nightfill.home import Home
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.sessionize import sessionize
 from nightfill.setup import create_home
@@ -30,12 +32,27 @@ def simulated_log(rows: int, shoppers: int) -> pa.Table:
     )
 
 
+def home_with(root: Path, log: pa.Table, files: int) -> Home:
+    home = create_home(root, timezone="Europe/London")
+    share = -(-len(log) // files)
+    for number in range(files):
+        pyarrow.csv.write_csv(log.slice(number * share, share), home.inbox / f"{number}.csv")
+    return home
+
+
+def measure_command(log: pa.Table, files: int) -> None:
+    """The whole of `nightfill ingest`, with the start of Python and Spark."""
+    with tempfile.TemporaryDirectory() as folder:
+        home_with(Path(folder), log, files)
+        start = time.perf_counter()
+        command = [str(Path(sys.executable).with_name("nightfill")), "ingest", "--home", folder]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        print(f"command, {len(log):,} rows in {files:,} file(s): {time.perf_counter() - start:.1f} s")
+
+
 def measure(label: str, log: pa.Table, files: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        home = create_home(Path(folder), timezone="Europe/London")
-        share = -(-len(log) // files)
-        for number in range(files):
-            pyarrow.csv.write_csv(log.slice(number * share, share), home.inbox / f"{number}.csv")
+        home = home_with(Path(folder), log, files)
         times = []
         for step in (ingest, sessionize, ingest):
             start = time.perf_counter()
@@ -45,6 +62,8 @@ def measure(label: str, log: pa.Table, files: int) -> None:
 
 
 def main(rows: int = 1_000_000) -> None:
+    for files in (1, 1000):
+        measure_command(simulated_log(10_000, shoppers=500), files)
     log = simulated_log(rows, shoppers=rows // 20)
     measure("one file, with Spark's start", log, 1)
     measure("one file", log, 1)

@@ -1,5 +1,6 @@
 """The list of commands, and how their failures reach the user."""
 
+import io
 import logging
 import os
 import signal
@@ -77,6 +78,8 @@ class _LogLines(logging.Handler):
 
 
 def run_app() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a title that the locale cannot spell is escaped
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Libraries stay quiet: on Ctrl-C, py4j would log tracebacks.
     logging.getLogger().addHandler(logging.NullHandler())
     log = logging.getLogger("nightfill")

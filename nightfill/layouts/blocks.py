@@ -20,6 +20,10 @@ MAX_ID = 256
 MAX_TEXT = 1000  # a longer title or category is cut
 
 CUT_OFF = "It ends in the middle of a record, so it was cut off. Deliver the whole file again."
+SEEMS_CUT_OFF = (
+    "Its last row is incomplete and has no line end, so it seems cut off. "
+    "Deliver the whole file or, if it is whole, end it with a line break."
+)
 
 # Numbers stay as they were written, since ids are text.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
@@ -33,7 +37,7 @@ class Block:
     records: pa.Table | list[Any]
     names: list[str]  # the file's columns, or the keys that these records have
     broken: dict[int, str] = field(default_factory=dict)  # why the record at an index is unreadable
-    open_ended: bool = False  # the file stops after the last record with no line end
+    open_ended: bool = False  # the file stops in the last record's last column, with no line end
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:

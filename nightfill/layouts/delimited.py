@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from nightfill.errors import NightfillError
 from nightfill.layouts import names
-from nightfill.layouts.blocks import CUT_OFF, MAX_RECORD, Block, chunks, lines, open_text
+from nightfill.layouts.blocks import MAX_RECORD, SEEMS_CUT_OFF, Block, chunks, lines, open_text
 from nightfill.layouts.layout import Shape
 
 HEADER_WITHIN = 100  # lines
@@ -49,26 +49,22 @@ def _find_header(text: IO[str], layout: Shape) -> Header:
     """The first row that has the required names; failing that, the one that comes closest."""
     if layout.columns:
         return Header(list(layout.columns), layout.separator or ",", 0)
-    candidates = []
-    for number, line in enumerate(islice(lines(text), HEADER_WITHIN), 1):
-        separator = layout.separator or _separator(line)
-        cells = [
-            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
+    candidates, number = [], 0
+    for line in islice(lines(text), HEADER_WITHIN):
+        separator = layout.separator or max("\t;|,", key=line.count)
+        reader = csv.reader(chain([line], lines(text)), delimiter=separator, skipinitialspace=True)
+        cells = [cell.strip() for cell in next(reader)]
+        number += reader.line_num  # a quoted name can span lines
         while cells and not cells[-1]:
             cells.pop()
         candidates.append(Header(cells, separator, number))
         if not names.missing(layout, cells):
             return candidates[-1]
+    if any("\0" in name for header in candidates for name in header.names):
+        raise UnicodeError  # UTF-16 with no byte-order mark passes for UTF-8
     if not any(header.names for header in candidates):
         raise NightfillError("It is empty. Export it again, or remove it.")
     return min(candidates, key=lambda header: len(names.missing(layout, header.names)))
-
-
-def _separator(line: str) -> str:
-    with suppress(csv.Error):  # one column
-        return csv.Sniffer().sniff(line[:1000], ",;\t|").delimiter
-    return ","
 
 
 def _parse_regular(chunk: str, header: Header, wanted: list[str]) -> pa.Table | None:
@@ -119,7 +115,7 @@ def _parse_by_row(
                 broken[len(rows)], row = "wrong number of fields", [""] * width
         rows.append(row)
     if len(rows) - 1 in broken and not chunk.endswith("\n"):
-        raise NightfillError(CUT_OFF)
+        raise NightfillError(SEEMS_CUT_OFF)
     places = {name: header.names.index(name) for name in wanted}
     table = pa.table({name: pa.array([row[at] for row in rows], pa.string()) for name, at in places.items()})
     return Block(table, header.names, broken), reader.line_num

@@ -1,5 +1,6 @@
 """Opening a file by its format, as blocks of records."""
 
+import csv
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from nightfill.layouts.delimited import read_delimited
 from nightfill.layouts.layout import Shape
 
 EXTENSIONS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".inter", ".item"], "csv"),
+    **dict.fromkeys([".csv", ".tsv", ".inter", ".item"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
 }
@@ -24,7 +25,7 @@ PARQUET_ROWS = 65_536
 
 def read_blocks(path: Path, layout: Shape) -> Iterator[Block]:
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    kind = EXTENSIONS.get(extension, layout.format)
+    kind = EXTENSIONS.get(extension) or layout.format or ("csv" if extension == ".txt" else None)
     if kind is None:
         raise NightfillError(
             "Its name does not end in .csv, .tsv, .jsonl or .parquet, with or without .gz. "
@@ -41,7 +42,7 @@ def read_blocks(path: Path, layout: Shape) -> Iterator[Block]:
         ) from None
     except EOFError:
         raise NightfillError(CUT_OFF) from None
-    except (OSError, zlib.error, pa.ArrowException) as error:
+    except (OSError, csv.Error, zlib.error, pa.ArrowException) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise NightfillError(f"It cannot be read ({cause}). Deliver a whole, readable copy.") from None
 

@@ -39,7 +39,7 @@ class Shape(Section):
     category: Paths = ("category",)
     optional: tuple[Role, ...] = ("event", "order_id", "title", "category", "available")
     """The roles whose columns a file may lack. Where `event` is one, a row without it is a purchase."""
-    placeholders: tuple[str, ...] = ("null", "(not set)", "undefined")
+    placeholders: tuple[str, ...] = ("null", "(not set)", "undefined", "\\N")
     """Values that stand for no id, in any letter case."""
     whole_number_ids: bool = False
     """Read the id 12345.0 as 12345."""

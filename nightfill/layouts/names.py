@@ -15,10 +15,11 @@ def matching(wanted: str, names: Collection[str]) -> list[str]:
 
 def first_step(path: str, names: Collection[str]) -> tuple[list[str], str]:
     """The names at which a path starts, and the rest of it. A name may itself hold dots."""
-    cuts = [len(path), *(dot.start() for dot in reversed(list(re.finditer(r"\.", path))))]
-    for cut in cuts:
-        if found := matching(path[:cut], names):
-            return found, path[cut + 1 :]
+    start = path
+    while start:
+        if found := matching(start, names):
+            return found, path[len(start) + 1 :]
+        start = start.rpartition(".")[0]
     return [], ""
 
 

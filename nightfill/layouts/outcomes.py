@@ -15,7 +15,6 @@ from nightfill.layouts.times import DAY_OR_MONTH_FIRST, days_of, parse_times
 from nightfill.storage.emails import is_email, stored_id
 
 EARLIEST = date(1990, 1, 1)
-NO_TIME = "no time"
 UNREADABLE_TIME = "impossible or unreadable time (other formats need `time_format`)"
 AMBIGUOUS_DATE = "date could be day-first or month-first (set `time_format`, such as %d/%m/%Y %H:%M)"
 AVAILABLE = {
@@ -45,12 +44,18 @@ class Sieve:
         self._rejected: list[pa.Table] = []
 
     def __getitem__(self, name: str) -> pa.Array:
-        return self.rows[name].combine_chunks()
+        column = self.rows[name]
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
     def __setitem__(self, name: str, values: pa.Array) -> None:
-        self.rows = self.rows.select([n for n in self.rows.column_names if n != name]).append_column(
-            name, values
+        at = self.rows.schema.get_field_index(name)
+        self.rows = (
+            self.rows.append_column(name, values) if at < 0 else self.rows.set_column(at, name, values)
         )
+
+    def filled(self, *names: str) -> list[str]:
+        """The columns that hold any value. Passing over the others is much of a small file's time."""
+        return [name for name in names if self.rows[name].null_count < len(self.rows)]
 
     def filter(self, where: pa.Array, reason: str) -> None:
         self.filtered += Counter({reason: len(self.remove(where))})
@@ -66,7 +71,7 @@ class Sieve:
         return pa.concat_tables(self._rejected).sort_by("record") if self._rejected else None
 
     def remove(self, where: pa.Array) -> pa.Table:
-        if not pc.any(where).as_py():
+        if not where.true_count:
             return self.rows[:0]
         where = where.fill_null(False)
         removed, self.rows = self.rows.filter(where), self.rows.filter(pc.invert(where))
@@ -79,13 +84,13 @@ def sift_events(rows: pa.Table, layout: Layout, context: Context) -> Sieve:
     _reject_broken(sieve)
     _apply_filters(sieve, layout)
     _name_kinds(sieve, layout)
-    for role in ("user_id", "item_id", "order_id"):
+    for role in sieve.filled("user_id", "item_id", "order_id"):
         sieve[role] = _ids(sieve[role], layout)
     sieve.filter(sieve["user_id"].is_null(), "no shopper")
     (sieve.filter if layout.lines_without_item == "filter" else sieve.reject)(
         sieve["item_id"].is_null(), "no item"
     )
-    for role in ("user_id", "item_id", "order_id"):
+    for role in sieve.filled("user_id", "item_id", "order_id"):
         _check_ids(sieve, role)
     _read_times(sieve, layout, context)
     _tidy_descriptions(sieve, layout)
@@ -161,15 +166,16 @@ def _check_ids(sieve: Sieve, role: str) -> None:
     sieve.reject(
         pc.greater(pc.utf8_length(sieve[role]), MAX_ID), f"{role} is longer than {MAX_ID} characters"
     )
-    _reject_nested(sieve, role)
-    sieve.reject(pc.match_substring(sieve[role], "\0"), f"NUL in {role}")
-    if pc.any(pc.match_substring(sieve[role], "+")).as_py():
+    if pc.match_substring(sieve[role], "\0").true_count:
+        _reject_nested(sieve, role)
+        sieve.reject(pc.match_substring(sieve[role], "\0"), f"NUL in {role}")
+    if pc.match_substring(sieve[role], "+").true_count:
         rounded = pc.match_substring_regex(sieve[role], r"^\d(\.\d+)?[eE]\+\d+$")
         sieve.reject(rounded, f"{role} was rounded to a number such as 1.2E+15 (export it as text)")
 
 
 def _read_times(sieve: Sieve, layout: Layout, context: Context) -> None:
-    sieve.reject(sieve["timestamp"].is_null(), NO_TIME)
+    sieve.reject(sieve["timestamp"].is_null(), "no time")
     zone = layout.timezone or context.timezone
     sieve["occurred_at"] = parse_times(sieve["timestamp"], zone, layout.time_format)
     if sieve["occurred_at"].null_count and layout.time_format is None:
@@ -184,7 +190,7 @@ def _tidy_descriptions(sieve: Sieve, layout: Shape) -> None:
     def tidy(text: str) -> str | None:
         return unicodedata.normalize("NFC", " ".join(text[:MAX_TEXT].replace("\0", "").split())) or None
 
-    for role in ("title", "category"):
+    for role in sieve.filled("title", "category"):
         sieve[role] = _without_placeholders(map_distinct(sieve[role], tidy, pa.string()), layout)
 
 
@@ -193,7 +199,8 @@ def _fold(name: str) -> str:
 
 
 def _count(names: pa.ChunkedArray) -> Counter[str]:
-    return Counter({row["values"]: row["counts"] for row in pc.value_counts(names).to_pylist()})
+    counts = pc.value_counts(names).to_pylist() if len(names) else []
+    return Counter({row["values"]: row["counts"] for row in counts})
 
 
 def _printable(text: pa.ChunkedArray) -> pa.ChunkedArray:

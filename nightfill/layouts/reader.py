@@ -11,16 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.blocks import CUT_OFF
+from nightfill.layouts.blocks import SEEMS_CUT_OFF
+from nightfill.layouts.endings import last_cell_is_cut
 from nightfill.layouts.extract import extract
 from nightfill.layouts.formats import read_blocks
 from nightfill.layouts.layout import Catalog, Layout
 from nightfill.layouts.names import as_spelled, matching
 from nightfill.layouts.orders import fill_from_order
-from nightfill.layouts.outcomes import NO_TIME, UNREADABLE_TIME, Context, Sieve, sift_catalog, sift_events
+from nightfill.layouts.outcomes import Context, Sieve, sift_catalog, sift_events
 
 NAMED_EVENTS = 20  # unknown event names that get a count of their own
-FORMATTED_NUMBER = r"^(\d+\.0|\d{1,3}([,\pZ]\d{3})+)$"
+FORMATTED_NUMBER = "^(\\d+\\.0|\\d{1,3}([, \u00a0\u202f]\\d{3})+)$"
+BLANK_LIKE = pa.array(["nan", "NaN", "None", "none", "NA", "N/A", "n/a", "#N/A", "guest", "anonymous"])
 
 
 @dataclass
@@ -41,8 +43,8 @@ class Reading:
     known_events: int = 0
     has_emails: bool = False
     formatted_id: str | None = None
+    blank_like_id: str | None = None
     complete: bool = False
-    _open_ended: bool = False
 
     @property
     def rows_read(self) -> int:
@@ -79,6 +81,11 @@ class Reading:
                 f"The id {self.formatted_id!r} looks like a formatted number, and is kept as written. "
                 "Export ids as text, or set `whole_number_ids` to read 12.0 as 12."
             )
+        if self.blank_like_id:
+            found.append(
+                f"The user id {self.blank_like_id!r} is kept as one shopper. "
+                "If it stands for no shopper, list it under `placeholders`."
+            )
         if self.rows_read and not self.good:
             found.append("Every row is filtered. Check the reasons with `nightfill validate`.")
         if (
@@ -108,8 +115,14 @@ class Reading:
             rows = rows.set_column(0, "record", pc.add(rows["record"], self.records + 1))
             self.names.update(block.names)
             self.records += len(block.records)
-            self._open_ended = block.open_ended
             yield rows
+            layout = self.layout
+            if (
+                block.open_ended
+                and isinstance(layout, Layout)
+                and last_cell_is_cut(rows, layout, block.names)
+            ):
+                raise NightfillError(SEEMS_CUT_OFF)
         self.complete = next(blocks, None) is None
 
     def _tally(self, sieve: Sieve, rejected: pa.Table | None) -> None:
@@ -123,26 +136,20 @@ class Reading:
                 self.filtered[f"unknown event {name[:40]!r}"] += count
             else:
                 self.filtered["other unknown events"] += count
-        for role in ("user_id", "item_id"):
-            formatted = sieve[role].filter(pc.match_substring_regex(sieve[role], FORMATTED_NUMBER))
-            self.formatted_id = formatted[0].as_py() if len(formatted) else self.formatted_id
+        users = sieve["user_id"]
+        ids = pa.concat_arrays([users, sieve["item_id"]])
+        if formatted := ids.filter(pc.match_substring_regex(ids, FORMATTED_NUMBER)):
+            self.formatted_id = formatted[0].as_py()
+        if blank_like := users.filter(pc.is_in(users, BLANK_LIKE)):
+            self.blank_like_id = blank_like[0].as_py()
         if rejected is None:
             return
         for row in pc.value_counts(rejected["reason"]).to_pylist():
             reason = row["values"]
             self.rejected[reason] += row["counts"]
             self.examples.setdefault(reason, rejected.filter(pc.field("reason") == reason)[:1].to_pylist()[0])
-        last = rejected[-1:].to_pylist()[0]
-        if (
-            self._open_ended
-            and last["record"] == self.records
-            and last["reason"] in (NO_TIME, UNREADABLE_TIME)
-        ):
-            self.error = CUT_OFF
 
     def _judge(self) -> None:
-        if self.error:
-            return
         if self.rejected.total() > self.good:
             reason = self.rejected.most_common(1)[0][0]
             example = self.examples[reason]

@@ -47,7 +47,9 @@ def days_of(instants: pa.Array, zone: str) -> pa.Array:
 
 
 def _all_match(text: pa.Array, form: str) -> bool:
-    return all(pc.all(pc.match_substring_regex(part, form), min_count=0).as_py() for part in (text[:9], text))
+    """The first value settles most cases, without Arrow compiling the pattern."""
+    first = text[0].as_py() if len(text) else None
+    return bool(re.match(form, first or "")) and not pc.match_substring_regex(text, form).false_count
 
 
 def _from_wall_clock(times: pa.Array, zone: str) -> pa.Array:

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from nightfill.cli import inputs
@@ -50,6 +54,13 @@ def test_validate_knows_a_catalog_by_its_folder(home):
     (home.catalog / "a.csv").write_text("item_id,available\nA,no\nB,\nC,soon\n")
     result = job.validate(home, home.catalog / "a.csv")
     assert (result.rows["available"].to_pylist(), result.reading.rejected.total()) == ([False, None], 1)
+
+
+def test_validate_escapes_what_the_locale_cannot_spell(tmp_path):
+    (tmp_path / "a.csv").write_text("user_id,item_id,timestamp,title\n1,A,2024-01-01,Café\n", "utf-8")
+    command = [Path(sys.executable).with_name("nightfill"), "validate", "a.csv"]
+    shown = subprocess.check_output(command, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert b"Caf\\xe9" in shown
 
 
 def test_ids_maps_emails_with_a_private_key(home, capsys):

@@ -50,6 +50,9 @@ SAME = {
     "mac.CSV": CLEAN.replace("\n", "\r"),
     "open-ended.csv": CLEAN.rstrip(),
     "semicolons.csv": written(ROWS, delimiter=";"),
+    "comma-in-name.csv": written([[*ROWS[0], "Price, EUR"], *([*r, "1,5"] for r in ROWS[1:])], delimiter=";"),
+    "wrapped-name.csv": written([["Unit\nprice", *ROWS[0]], *(["1", *row] for row in ROWS[1:])]),
+    "tabs.txt": written(ROWS, delimiter="\t"),
     "tabs.tsv": written(ROWS, delimiter="\t"),
     "quoted.csv": written(ROWS, quoting=csv.QUOTE_ALL),
     "reversed.csv": written(row[::-1] for row in ROWS),
@@ -87,6 +90,14 @@ REFUSED = {
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut off"),
     "cut.csv": (CLEAN[:-15], "cut off"),
     "cut-in-time.csv": (HEADER + "1,A,2024-01-01\n2,A,2024-01-02\n3,A,2024-01", "cut off"),
+    "cut-to-another-day.csv": (HEADER + "1,A,2024-01-20\n2,A,2024-01-21\n3,A,2024-01-2", "cut off"),
+    "cut-among-forms.csv": (HEADER + "1,A,2024-01-20\n2,A,2024-01-21 10:00\n3,A,2024-0", "cut off"),
+    "cut-epoch.csv": (HEADER + "1,A,1704103200\n2,A,1704103201\n3,A,170410320", "cut off"),
+    "cut-to-a-purchase.csv": (
+        f"{HEADER[:-1]},event\n" + "1,A,2024-01-01,view\n" * 2 + "2,A,2024-01-01,",
+        "cut off",
+    ),
+    "no-mark.csv": (HEADER.encode("utf-16-le"), "`encoding`"),
     "cut.jsonl": (JSON_LINES[:-9], "cut off"),
     "cut.parquet": (PARQUET[:-9], "cannot be read"),
     "plain.csv.gz": (CLEAN, "cannot be read"),
@@ -146,6 +157,22 @@ def test_broken_json_records_are_rejected(read):
     half_a_character = '{"user_id": 1, "item_id": 1, "timestamp": 1700000000, "title": "\\ud83d"}\n'
     reading = read(JSON_LINES + "oops\n" + nested + half_a_character, "log.jsonl")
     assert (reading.error, reading.good, [row["record"] for row in reading.rejects]) == (None, 4, [4, 5])
+
+
+@pytest.mark.parametrize("time", ["2024-02-30", "soon"])
+def test_a_bad_last_time_with_no_line_end_is_one_reject(read, time):
+    reading = read(HEADER + f"1,A,2024-01-01\n2,A,2024-01-02\n3,A,{time}")
+    assert (reading.error, reading.good, len(reading.rejects)) == (None, 2, 1)
+
+
+def test_guests_do_not_become_one_shopper_in_silence(read):
+    reading = read(HEADER + "\\N,A,2024-01-01\nNone,A,2024-01-01\n")
+    assert reading.filtered == {"no shopper": 1}
+    assert "'None' is kept as one shopper" in reading.warnings()[0]
+
+
+def test_format_applies_to_a_txt_file(read):
+    assert read(JSON_LINES, "log.txt", format="jsonl").events == EVENTS
 
 
 def test_placeholder_shoppers_are_filtered(read):

@@ -105,6 +105,19 @@ def test_deliveries_are_accounted_for_and_load_once(tmp_path):
 
 
 @spark
+def test_a_failed_file_loads_once_its_setting_is_fixed(home):
+    deliver(home.inbox, "dates.csv", "1,A,01/02/2024")
+    deliver(home.inbox, "kinds.csv", "2,A,2024-01-01,click", header="user_id,item_id,timestamp,event\n")
+    (home.inbox / "latin.csv").write_text(HEADER + "3,é,2024-01-01\n", "cp1252")
+    assert [delivery.status for delivery in ingest(home)] == ["failed"] * 3
+    (home.root / SETTINGS_FILE).write_text(
+        '[[input.sources]]\ntime_format = "%d/%m/%Y"\nencoding = "cp1252"\nevents = { click = "view" }\n'
+    )
+    ingest(Home.open(home.root))
+    assert [(d.status, d.kept) for d in home.lake.state().deliveries] == [("loaded", 1)] * 3
+
+
+@spark
 def test_a_night_rewrites_only_the_shoppers_that_changed(home):
     deliver(
         home.inbox,
