@@ -51,7 +51,7 @@ def _find_header(text: IO[str], layout: Shape) -> Header:
         return Header(list(layout.columns), layout.separator or ",", 0)
     candidates, number = [], 0
     for line in islice(lines(text), HEADER_WITHIN):
-        separator = layout.separator or max("\t;|,", key=line.count)
+        separator = layout.separator or max(",;\t|", key=line.count)
         reader = csv.reader(chain([line], lines(text)), delimiter=separator, skipinitialspace=True)
         cells = [cell.strip() for cell in next(reader)]
         number += reader.line_num  # a quoted name can span lines
