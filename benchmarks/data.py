@@ -1,7 +1,9 @@
 """The public data sets as logs, read without Spark so that a bare GPU host can run the benchmarks."""
 
+import tomllib
 from dataclasses import dataclass
 from datetime import date
+from importlib.resources import files
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,11 +20,15 @@ class DataSet:
     hidden_share: float
 
 
-DATA_SETS = {"beauty": DataSet(date(2014, 6, 15), 0.1), "retail": DataSet(date(2011, 11, 16), 0.2)}
+DATA_SETS = {
+    "beauty": DataSet(date(2014, 6, 15), 0.1),
+    "retail": DataSet(date(2011, 11, 16), 0.2),  # postage and fees are targets, but never suggested
+    "retail-with-fees": DataSet(date(2011, 11, 16), 0.2),  # the whole catalog is ranked
+}
 
 
 def load(folder: Path, name: str, file_order: bool = False) -> Log:
-    events, items = _beauty(folder) if name == "beauty" else _retail(folder)
+    events, items = _beauty(folder) if name == "beauty" else _retail(folder, name == "retail")
     at = pa.array(range(len(events))) if file_order else events["timestamp"]
     columns = {
         "occurred_at": at,
@@ -50,7 +56,7 @@ def _beauty(folder: Path) -> tuple[pa.Table, pa.Table]:
     return events, items.append_column("suggestible", [[True] * len(items)])
 
 
-def _retail(folder: Path) -> tuple[pa.Table, pa.Table]:
+def _retail(folder: Path, bar_fees: bool) -> tuple[pa.Table, pa.Table]:
     lines = _read(folder / "online_retail.csv.gz", "InvoiceNo", "StockCode", "CustomerID")
     lines = lines.filter(pc.utf8_is_digit(lines["CustomerID"])).filter(
         ~pc.starts_with(pc.field("InvoiceNo"), "C")
@@ -59,11 +65,13 @@ def _retail(folder: Path) -> tuple[pa.Table, pa.Table]:
         ["user_id", "item_id", "timestamp"]
     )
     items = lines.group_by("StockCode", use_threads=False).aggregate([("Description", "first")])
+    preset = tomllib.loads((files("nightfill") / "layouts/presets/online-retail.toml").read_text())
+    fees = preset["never_suggest"] if bar_fees else []
     return events, pa.table(
         {
             "item_id": items["StockCode"],
             "title": items["Description_first"],
             "category": pa.nulls(len(items), pa.string()),
-            "suggestible": [True] * len(items),
+            "suggestible": pc.invert(pc.is_in(items["StockCode"], pa.array(fees, pa.string()))),
         }
     )

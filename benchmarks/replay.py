@@ -25,7 +25,7 @@ NO_ENRICHER = "no enricher and no fills"
 
 def ours(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
     scores = replay_period(log, first_day, log.last_day, RECIPES["default"], device, quietly, _variants)
-    scores["lift from enrichment"] = scores["nightfill"] - scores[NO_ENRICHER]
+    scores["loss without the enricher, not refitted"] = scores["nightfill"] - scores[NO_ENRICHER]
     return scores
 
 

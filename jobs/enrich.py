@@ -26,7 +26,9 @@ def enrich(home: Home, full: bool = False) -> None:
     tonight(home)
     histories, enriched = ShopperTable(home.lake, "histories"), ShopperTable(home.lake, "enriched")
     version = home.registry.load().current
-    filled_with = f"{version} {home.settings.enrich.model_dump_json()}"
+    filled_with = (
+        f"{version} {home.settings.enrich.model_dump_json()} {sorted(home.settings.input.unsuggestible())}"
+    )
     wanted = histories.index().select(["user_id", "revision"]).rename_columns(["user_id", "basis"])
     held = enriched.index().select(["user_id", "basis"])
     if not full and filled_with == home.lake.state().filled_with:
@@ -38,7 +40,8 @@ def enrich(home: Home, full: bool = False) -> None:
     user_ids = wanted["user_id"].combine_chunks()
 
     fills = [FILLS.empty_table()]
-    if version and home.settings.enrich.fills_per_gap:
+    if version and len(user_ids) and home.settings.enrich.fills_per_gap:
+        load_bundle(home, version)  # to refuse a broken one here, not on every executor
         fills += spread(home, partial(Filler, version=version), user_ids, "Filling gaps")
     interleaver, part = Interleaver(pa.concat_tables(fills)), home.lake.new_part("enriched")
     with pq.ParquetWriter(part / "0.parquet", ENRICHED) as writer:

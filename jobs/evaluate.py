@@ -1,6 +1,9 @@
 """Score the home's settings on its own past. Nothing is stored, and no bundle of the home is used."""
 
+from dataclasses import replace
 from datetime import date, timedelta
+
+import numpy as np
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
@@ -24,6 +27,9 @@ HIDDEN_SHARE = 0.1
 def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Evaluation], list[Tenth]]:
     with locked(home, "evaluate"):
         log = log_through(home, home.day_to_run(last))
+    # Today's catalog does not say what was on sale then.
+    everything = np.ones(len(log.catalog), bool)
+    log = replace(log, catalog=replace(log.catalog, available=everything, in_catalog=~everything))
     first = first or to_date(log.last_day) - timedelta(DEFAULT_DAYS - 1)
     period, settings = (to_day(first), log.last_day), (recipe(home), device(home))
     try:

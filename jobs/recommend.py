@@ -29,6 +29,8 @@ def recommend(home: Home) -> None:
     day, version = tonight(home), home.registry.load().current
     if home.lake.state().filled_with is None:
         raise NightfillError("The histories have not been enriched. Run `nightfill enrich` first.")
+    if version:
+        load_bundle(home, version)  # to refuse a broken one here, not on every executor
     user_ids, part = _active_shoppers(home), home.lake.new_part("recommendations")
     with pq.ParquetWriter(part / "0.parquet", RECOMMENDATIONS) as writer:
         for lists in spread(home, partial(Lister, version=version), user_ids, "Recommending"):

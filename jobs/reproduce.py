@@ -6,6 +6,7 @@ from pathlib import Path
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.model_inputs import device, log_through, recipe
+from nightfill.models.metrics import K
 from nightfill.models.reproduction import Result, leave_last_out, scenarios, trained_networks
 from nightfill.models.reproduction_report import Row, plot_mask_rates, summarise
 from nightfill.progress import track
@@ -15,8 +16,10 @@ from nightfill.steps import locked
 def reproduce(home: Home, runs: int) -> tuple[list[Row], Path]:
     with locked(home, "reproduce"):
         cases = leave_last_out(log_through(home, home.today()))
-    if not len(leave_last_out(cases.log)):
-        raise NightfillError("No shopper has three events. Load a log with `nightfill ingest` first.")
+    if not len(leave_last_out(cases.log)) or len(cases.log.catalog) <= K:
+        raise NightfillError(
+            "The log needs shoppers with three events, and over ten items. Ingest a larger one."
+        )
     base = recipe(home)
     results: list[Result] = []
     for run in range(runs):

@@ -32,11 +32,13 @@ def train(home: Home, day: date | None = None) -> Training:
         facts |= {"version": None, "status": "skipped", "reason": str(error)}
     else:
         version = _store(home, candidate.bundle)
+        for earlier in trainings.history:
+            if earlier.version == version:
+                log.info("The same events and settings made bundle %s again, so nothing changes.", version)
+                return earlier
         trainings.current = version if candidate.promoted else trainings.current
         facts |= {"version": version, "status": "promoted" if candidate.promoted else "refused"}
         facts |= {"reason": candidate.reason, "evaluations": evaluations(candidate.trials)}
-        # The same events and settings make the same bundle again, and a version is listed once.
-        trainings.history = [earlier for earlier in trainings.history if earlier.version != version]
     training = Training.model_validate(facts | {"trained_at": datetime.now(UTC)})
     trainings.history.append(training)
     home.registry.save(trainings)

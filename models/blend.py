@@ -105,8 +105,9 @@ class Blend(nn.Module):
     def __init__(self, networks: Sequence[str], weigher: Weigher | None) -> None:
         super().__init__()
         self.networks, self.weigher = tuple(networks), weigher
-        alone = [0.0] + [1.0, -30.0] * len(networks)
-        self.trust = nn.Parameter(torch.tensor([1.0] + [0.0, 0.0] * len(networks) if weigher else alone))
+        # Unfitted, a blend leans on the evidence; an untaught weigher leaves the networks to decide.
+        start = [1.0] + [0.1, 0.0] * len(networks) if weigher else [0.0] + [1.0, -30.0] * len(networks)
+        self.trust = nn.Parameter(torch.tensor(start))
 
     def forward(self, sheet: Sheet) -> Tensor:
         """Log-probabilities over each gap's candidates."""

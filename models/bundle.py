@@ -61,7 +61,7 @@ class Bundle:
                 model.seen_through = settings[stage]["seen_through"]
                 model.reads_fills_from = settings["reads_fills_from"]
                 models.append(model)
-        except (OSError, ValueError, KeyError, RuntimeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise BrokenBundle(str(error).splitlines()[0]) from error
         return cls(models[0].to(device), models[1].to(device), settings["from_scratch_on"])
 

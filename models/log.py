@@ -38,6 +38,7 @@ class Log:
     item: Ints
     day: Ints
     kind: Ints  # the strongest kind of that shopper, day and item
+    predicts_purchases: bool  # false when purchases are too few to learn from: every kind is then a target
 
     @classmethod
     def from_events(cls, events: pa.Table, catalog: Catalog) -> Self:
@@ -59,7 +60,12 @@ class Log:
         )
         ties = scatter(user_hash[user], hash_texts(catalog.ids.to_pylist())[item])
         order = np.lexsort((item, ties, at, day, user))
-        return cls(catalog, user_ids, user_hash, user[order], item[order], day[order], kind[order])
+        enough = np.count_nonzero(kind == PURCHASE) >= min(
+            ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind)
+        )
+        return cls(
+            catalog, user_ids, user_hash, user[order], item[order], day[order], kind[order], bool(enough)
+        )
 
     def __len__(self) -> int:
         return len(self.item)
@@ -93,12 +99,6 @@ class Log:
     @cached_property
     def session_start(self) -> Ints:
         return np.append(np.flatnonzero(self.opens_session), len(self))
-
-    @cached_property
-    def predicts_purchases(self) -> bool:
-        """False when purchases are too few to learn from, so that every kind of event is a target."""
-        purchases = np.count_nonzero(self.kind == PURCHASE)
-        return bool(purchases >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(self)))
 
     @cached_property
     def target(self) -> Bools:

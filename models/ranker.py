@@ -20,6 +20,7 @@ from nightfill.models.protocols import Cases
 
 FAVOURITES = 30  # how many candidates each network adds
 BATCH = {"cpu": 128, "cuda": 1024}
+MAX_LOGITS = 2**26
 UNLIKELY = -20.0
 
 
@@ -99,7 +100,8 @@ class Ranker:
         readers = [self._reader(name) for name in networks]
         # Only SASRec reads fills, so that no guess feeds another.
         states = [r.states(gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers]
-        device, size = self.model.device, BATCH[self.model.device.type]
+        device = self.model.device
+        size = max(1, min(BATCH[device.type], MAX_LOGITS // len(allowed)))
         for done in range(0, len(gaps), size):
             batch = gaps[done : done + size]
             barred = torch.as_tensor(barred_items(self.log, batch.user, allowed, repeats), device=device)
@@ -121,12 +123,13 @@ def confident(gaps: Gaps, picks: Picks, threshold: float | None) -> Fills:
 
 def barred_items(log: Log, users: Ints, allowed: Bools, repeats: bool) -> Bools:
     """[users, items], so ask for few users at a time."""
+    users, asked = np.unique(users, return_inverse=True)  # a shopper with many gaps is looked up once
     barred = np.tile(~allowed, (len(users), 1))
     if not repeats:
         entries, row = spans(log.start[users], log.start[users + 1])
         taken = log.target[entries]
         barred[row[taken], log.item[entries[taken]]] = True
-    return barred
+    return barred[asked]
 
 
 def _opinion(reader: Reader, logits: Tensor, items: Tensor) -> Tensor:

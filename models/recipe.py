@@ -20,7 +20,7 @@ class NetworkRecipe:
     knows_sessions: bool = True  # shuffle within sessions, mark their edges, and hide whole ones
     learning_rate: float = 2e-3
     batch_tokens: int = 2048
-    max_epochs: int = 24
+    max_epochs: int = 16
     max_entries: int = 12_000_000  # over all epochs, so that a large shop takes fewer of them
     patience: int = 4
 
@@ -32,7 +32,7 @@ class NetworkRecipe:
 class Recipe:
     name: str = "default"
     enricher: NetworkRecipe = NetworkRecipe()
-    sasrec: NetworkRecipe = NetworkRecipe(dropout=0.3, max_epochs=16)
+    sasrec: NetworkRecipe = NetworkRecipe(dropout=0.3, max_epochs=12)
     blends: bool = True  # false: each network's own ranking stands, and SASRec reads every fill
     blend_queries: int = 12_000
     blend_epochs: int = 4

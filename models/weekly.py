@@ -6,6 +6,7 @@ train networks and weighers  |  stop early, fit the blend,  |  score the candida
 """
 
 import copy
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ from nightfill.models.networks.training import Track, rank_quality, train
 from nightfill.models.periods import MAX_QUERIES, Periods
 from nightfill.models.protocols import Cases, held_out, hide_sessions
 from nightfill.models.ranker import Ranker, confident
+
+logger = logging.getLogger(__name__)
 
 FILL_THRESHOLDS = (0.0, 0.1, 0.3, 0.5)
 WARM_EFFORT = 0.25  # of the epochs and lessons that a training from scratch takes
@@ -111,7 +114,9 @@ class Week:
         self._teach(blend, past_gaps(log, self.queries), still_open=False)
         hidden = hide_sessions(log, reserved(log)).at_most(int(2 * MAX_QUERIES * self.effort**0.5))
         judges = scatter(log.user_hash[hidden.gaps.user], 0) < 0.5
-        if judges.any():
+        if not judges.any():
+            logger.warning("Too few shoppers have three sessions to calibrate the fills' confidence.")
+        else:
             lessons = Ranker(model, hidden.log).lessons(hidden, blend.networks, None)
             blend.fit(lessons.where(~judges))
             model.calibration.fit(blend, lessons)

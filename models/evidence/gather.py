@@ -46,6 +46,13 @@ class Evidence:
         self.titles = index.words(log.catalog.title_words, log.candidates)
         self.categories = index.words(log.catalog.category_words, log.candidates)
         self.trending = np.argsort(-index.trend(log, self.sales), kind="stable")
+        self.desks = [self._desk() for _ in range(torch.get_num_threads())]
+
+    def _desk(self) -> tuple[Tally, Floats, Floats]:
+        """One thread's working tables. Each gap leaves them all zero again."""
+        items, shoppers = len(self.log.catalog), len(self.log.user_ids)
+        tally = Tally(np.zeros((items, c.WIDTH), "f"), np.zeros(items + 2, np.int64), np.zeros(c.WIDTH, "f"))
+        return tally, np.zeros((shoppers, LIKENESS_COLUMNS), "f"), np.zeros((WORD_BUCKETS, 2), "f")
 
     def gather(self, gaps: Gaps, suggested: Ints, allowed: Bools, repeats: bool) -> Candidates:
         """`suggested` [gaps, n] join the candidates if `allowed`. Without `repeats`, items taken never do."""
@@ -53,12 +60,12 @@ class Evidence:
         counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES + 1), np.float32)
         places = np.stack([gaps.user, gaps.cut, gaps.first, gaps.last], axis=1).astype(np.int64)
         shop = (self.histories, self.sales, self.titles, self.categories, self.trending, allowed, repeats)
-        threads = torch.get_num_threads()
+        threads = len(self.desks)
         shares = (
             np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
         )
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda *share: _gather(*shop, *share), *shares))
+            list(pool.map(lambda desk, *share: _gather(*shop, *desk, *share), self.desks, *shares))
         return Candidates(items, counts)
 
 
@@ -71,15 +78,15 @@ def _gather(
     trending: Ints,
     allowed: Bools,
     repeats: bool,
+    tally: Tally,
+    likeness: Floats,
+    profile: Floats,
     places: Ints,
     suggested: Ints,
     out_items: Ints,
     out_counts: Floats,
 ) -> None:
-    counts, touched = np.zeros((len(allowed), c.WIDTH), np.float32), np.zeros(len(allowed) + 2, np.int64)
-    tally = Tally(counts, touched, np.zeros(c.WIDTH, np.float32))
-    likeness = np.zeros((len(log.start), LIKENESS_COLUMNS), np.float32)
-    profile = np.zeros((WORD_BUCKETS, 2), np.float32)
+    counts, touched, _ = tally
     for row in range(len(places)):
         user, cut, first, last = places[row]
         gap = Gap(user, log.start[user], cut, log.start[user + 1], first, last)

@@ -11,6 +11,7 @@ CART = 1
 def count_own(log: Histories, gap: Gap, tally: Tally) -> None:
     counts, touched, facts = tally
     taken = repeated = previous_size = 0
+    # Repeats are barred by the whole history, so none of it is skipped.
     for entry in range(gap.start, gap.stop):
         item, day = log.item[entry], log.day[entry]
         days, sessions = days_from(gap.first, gap.last, day), sessions_from(log.session, gap.cut, entry)

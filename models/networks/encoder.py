@@ -14,15 +14,20 @@ class Block(nn.Module):
         super().__init__()
         width, inner = recipe.width, recipe.width * recipe.expansion
         self.heads = recipe.heads
-        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.norm, self.project = nn.LayerNorm(width), nn.Linear(width, 3 * width)
         self.mix = nn.Linear(width, width)
+        # Attention starts out copying its context, so a mask resembles its neighbours from the first step.
+        self.project.weight.data[2 * width :] = torch.eye(width)
+        self.mix.weight.data = torch.eye(width) / recipe.layers
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, inner), nn.ReLU(), nn.Linear(inner, width)
         )
         self.dropout = nn.Dropout(recipe.dropout)
 
     def forward(self, x: Tensor, bias: Tensor) -> Tensor:
-        query, key, value = self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = (
+            self.project(self.norm(x)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
         attended = F.scaled_dot_product_attention(
             query, key, value, bias.to(query.dtype)
         )  # [batch, heads, length, -1]

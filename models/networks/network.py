@@ -99,9 +99,10 @@ class Network(nn.Module):
         right: Tensor = (states * answers).sum(1)
         if self.recipe.loss == "binary":
             return (F.softplus(-right) + F.softplus((states * others).sum(1))).mean()
-        total = torch.addmm(-rival_log_chance, states, others.T).logsumexp(1)
+        with torch.autocast(states.device.type, enabled=False):  # as precise as `right`
+            total = torch.addmm(-rival_log_chance, states, others.T).logsumexp(1)
         # Sampled rivals estimate the whole sum, and may have missed the answer's own share of it.
-        return ((total if self.recipe.loss == "softmax" else torch.logaddexp(total, right)) - right).mean()
+        return ((torch.logaddexp(total, right) if rival_log_chance.ndim else total) - right).mean()
 
     @property
     def inference_tokens(self) -> int:

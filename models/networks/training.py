@@ -92,6 +92,6 @@ def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> flo
         )
         logits = reader.logits(states[network.tensor(gap)])
         right = logits.gather(1, network.tensor(item.astype(np.int64))[:, None])
-        rank = (logits[:, ~reader.unknown] > right).sum(1).cpu().numpy()
+        rank = (~(logits[:, ~reader.unknown] <= right)).sum(1).cpu().numpy()  # NaN ranks last
         gain += float(np.sum(1 / np.log2(rank + 2) / cases.answer_counts[gap]))
     return gain / len(cases)

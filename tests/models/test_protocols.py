@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -77,5 +76,6 @@ def test_sampled_negatives_are_items_that_the_shopper_never_took(log):
 
 def test_a_log_with_few_purchases_predicts_every_kind(log):
     assert log.predicts_purchases and not log.target.all()
-    browsing = replace(log, kind=np.where(np.arange(len(log)) < 20, 2, 0))
+    assert not log.where(np.arange(50)).target.all()
+    browsing = make_log([("a", "x", 1), *(("a", "y", day, "view") for day in range(9))])
     assert browsing.target.all()
