@@ -25,8 +25,8 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print("|", " | ".join(map(str, row)), "|")
-    hardware = torch.cuda.get_device_name() if torch.cuda.is_initialized() else "CPU"
-    print(f"{time.monotonic() - STARTED:.0f} s on {hardware}\n", flush=True)
+    hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    print(f"{time.monotonic() - STARTED:.0f} s on a machine with {hardware}\n", flush=True)
 
 
 def print_scores(systems: Mapping[str, Scores]) -> None:

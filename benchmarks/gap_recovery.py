@@ -12,27 +12,32 @@ from nightfill.models.networks.training import train
 from nightfill.models.ranker import Ranker
 from nightfill.models.recipe import RECIPES
 
-arguments = parser(__doc__).parse_args()
+options = parser(__doc__)
+options.add_argument(
+    "--paper-masking", action="store_true", help="score an enricher trained that way instead"
+)
+arguments = options.parse_args()
 hidden = hidden_sessions(load(arguments.folder, arguments.name), 0, DATA_SETS[arguments.name].hidden_share)
 recipe = RECIPES["default"]
-model = train_candidate(hidden.log, recipe, None, arguments.device, quietly).bundle.served
-picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
 
-masking = recipe.with_networks(mask_rate=0.15, knows_sessions=False, session_items=None, reads_text=False)
-plain = Model(masking, []).to(arguments.device)
-plain.take_in(hidden.log)
-plain.enricher = train(plain.enricher, hidden.log, 4 * recipe.enricher.max_epochs, 0, quietly)
-
-print_scores(
-    {
-        "nightfill": Scores.of(hidden, picks.items),
-        "evidence alone": score_gaps(model.variant(gap_blend=Blend([], model.gap_blend.weigher)), hidden),
-        "enricher alone": score_gaps(enricher_alone(model), hidden),
-        "enricher of that size, the paper's masking": score_gaps(enricher_alone(plain), hidden),
-    }
-)
-tenths = enumerate(calibration_by_tenth(hidden, picks), 1)
-print_rows(
-    ["Tenth", "Fills", "Mean confidence", "Share right"],
-    [[number, tenth.fills, f"{tenth.confidence:.3f}", f"{tenth.right:.3f}"] for number, tenth in tenths],
-)
+if arguments.paper_masking:
+    masking = recipe.with_networks(mask_rate=0.15, knows_sessions=False, session_items=None, reads_text=False)
+    model = Model(masking, []).to(arguments.device)
+    model.take_in(hidden.log)
+    model.enricher = train(model.enricher, hidden.log, 4 * recipe.enricher.max_epochs, 0, quietly)
+    print_scores({"enricher alone, the paper's masking": score_gaps(enricher_alone(model), hidden)})
+else:
+    model = train_candidate(hidden.log, recipe, None, arguments.device, quietly).bundle.served
+    picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
+    print_scores(
+        {
+            "nightfill": Scores.of(hidden, picks.items),
+            "evidence alone": score_gaps(model.variant(gap_blend=Blend([], model.gap_blend.weigher)), hidden),
+            "enricher alone": score_gaps(enricher_alone(model), hidden),
+        }
+    )
+    tenths = enumerate(calibration_by_tenth(hidden, picks), 1)
+    rows = [
+        [number, tenth.fills, f"{tenth.confidence:.3f}", f"{tenth.right:.3f}"] for number, tenth in tenths
+    ]
+    print_rows(["Tenth", "Fills", "Mean confidence", "Share right"], rows)

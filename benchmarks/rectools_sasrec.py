@@ -1,4 +1,4 @@
-"""RecTools' SASRec as a replay baseline. Needs `pip install rectools[torch]==0.19.0`."""
+"""RecTools' SASRec as a replay baseline. Needs `rectools[torch]==0.19.0`, and so pandas 2."""
 
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial

@@ -30,6 +30,8 @@ def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Ev
     # Today's catalog does not say what was on sale then.
     everything = np.ones(len(log.catalog), bool)
     log = replace(log, catalog=replace(log.catalog, available=everything, in_catalog=~everything))
+    # Few of the last days' sessions have one after them yet, so by default any session may be hidden.
+    hidden_from = to_day(first) if first else int(log.day.min(initial=log.last_day))
     first = first or to_date(log.last_day) - timedelta(DEFAULT_DAYS - 1)
     period, settings = (to_day(first), log.last_day), (recipe(home), device(home))
     try:
@@ -41,14 +43,14 @@ def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Ev
                 f"No returning shopper has a session from {first} on. Give an earlier --from."
             )
         trials, tenths = [Trial("replay", *period, nights)], []
-        if hidden := hidden_sessions(log, to_day(first), HIDDEN_SHARE):
+        if hidden := hidden_sessions(log, hidden_from, HIDDEN_SHARE):
             model = train_candidate(hidden.log, recipe(home), None, device(home), track).bundle.served
             picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
             gaps = {
                 "nightfill": Scores.of(hidden, picks.items),
                 "enricher": score_gaps(enricher_alone(model), hidden),
             }
-            trials.append(Trial("gap_recovery", *period, gaps))
+            trials.append(Trial("gap_recovery", hidden_from, log.last_day, gaps))
             tenths = calibration_by_tenth(hidden, picks)
     except TooLittleData as error:
         raise NightfillError(f"{error} Give a later --from.") from None

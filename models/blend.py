@@ -33,6 +33,10 @@ class Sheet(NamedTuple):
     opinions: Tensor  # [gaps, candidates, OPINION_COLUMNS for each network]
     real: Tensor  # [gaps, candidates]: false for padding
 
+    def evidence_for(self, slots: Tensor) -> Tensor:
+        """Of one candidate in each gap."""
+        return self.evidence[torch.arange(len(slots), device=slots.device), slots].float()
+
 
 class Lessons(NamedTuple):
     sheet: Sheet
@@ -52,16 +56,29 @@ def logarithms(counts: Tensor) -> Tensor:
     return (counts[..., : c.FEATURES] + FLOORS.to(counts.device)).log_()
 
 
-class Weigher(nn.Module):
-    """Scores candidates by their evidence. No network is involved, so any past day can teach it."""
-
+class Standardiser(nn.Module):
     mean: Tensor
-    scale: Tensor
+    scale: Tensor  # zero for a column that never varied, and for all before fitting
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(c.FEATURES))
         self.register_buffer("scale", torch.zeros(c.FEATURES))
+
+    def forward(self, evidence: Tensor) -> Tensor:
+        return (evidence - self.mean) * self.scale
+
+    def fit(self, evidence: Tensor) -> None:
+        spread, self.mean = torch.std_mean(evidence, 0, correction=0)
+        self.scale = (spread > 1e-3) / spread.clamp(min=0.3)
+
+
+class Weigher(nn.Module):
+    """Scores candidates by their evidence. No network is involved, so any past day can teach it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.standard = Standardiser()
         self.first = nn.Linear(c.FEATURES, 64)
         self.field = nn.Linear(2 * c.FEATURES, 64)  # what the other candidates are like
         nn.init.zeros_(self.field.weight)
@@ -69,14 +86,14 @@ class Weigher(nn.Module):
         self.direct = nn.Parameter(torch.zeros(c.FEATURES))
 
     def forward(self, evidence: Tensor) -> Tensor:
-        best, usual = ((summary - self.mean) * self.scale for summary in (evidence.amax(1), evidence.mean(1)))
+        best, usual = self.standard(evidence.amax(1)), self.standard(evidence.mean(1))
         field = self.field(torch.cat([0.1 * best, 0.3 * usual], 1))
         # Standardising the weights, not the far larger input.
-        weight = self.first.weight * self.scale
+        weight = self.first.weight * self.standard.scale
         hidden: Tensor = self.rest(
-            F.linear(evidence, weight) + (self.first.bias - weight @ self.mean + field)[:, None]
+            F.linear(evidence, weight) + (self.first.bias - weight @ self.standard.mean + field)[:, None]
         )
-        return hidden[..., 0] + evidence @ (self.direct * self.scale)
+        return hidden[..., 0] + evidence @ (self.direct * self.standard.scale)
 
     def taught(self, lessons: Lessons, epochs: int, rate: float, seed: int, track: Track) -> Self:
         """A trained copy."""
@@ -84,10 +101,9 @@ class Weigher(nn.Module):
         rows = lessons.hits.any(1).nonzero()[:, 0]
         if not len(rows):
             return weigher
-        if not weigher.scale.any():
+        if not weigher.standard.scale.any():
             sample = rows[:: 1 + len(rows) // 500]
-            spread, weigher.mean = torch.std_mean(evidence[sample][real[sample]].float(), 0, correction=0)
-            weigher.scale = (spread > 1e-3) / spread.clamp(min=0.3)
+            weigher.standard.fit(evidence[sample][real[sample]].float())
         optimizer = torch.optim.AdamW(weigher.parameters(), weight_decay=0.05, fused=True)
         random, steps = np.random.default_rng(seed), -(-len(rows) // BATCH)
         for epoch in track(range(epochs), "Weighing the evidence"):
@@ -132,32 +148,40 @@ class Blend(nn.Module):
 
 
 class Calibration(nn.Module):
-    """From a pick's share of the blend's probability to its chance of being right."""
+    """From a pick's share of the blend's probability to its chance of being right.
 
-    FACTS = (c.GAP_SESSION_SIZE, c.GAP_LAST_SIZE, c.GAP_REPEAT_SHARE, c.GAP_SESSIONS, c.GAP_DAYS)
+    A share says how a pick stands among the candidates, not how good the best of them is. The evidence
+    for a gap's top pick says that, and it moves all the gap's picks alike, so their order holds.
+    """
+
     RANK_WEIGHTS = (1.0, 0.3, 0.2, 0.1, 0.1)
+    RIDGE = 20
 
     def __init__(self) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.zeros(2 + len(self.FACTS)))
+        self.standard = Standardiser()
+        self.weights = nn.Parameter(torch.zeros(2 + c.FEATURES))  # log slope, intercept, then the evidence's
 
-    def forward(self, log_shares: Tensor, sheet: Sheet) -> Tensor:
-        """Log-odds [gaps, picks], in the same order as the shares."""
-        facts = sheet.evidence[:, 0, self.FACTS].float() @ self.weights[2:]
-        return self.weights[0].exp() * log_shares.exp().logit(1e-6) + self.weights[1] + facts[:, None]
+    def forward(self, log_shares: Tensor, top_evidence: Tensor) -> Tensor:
+        """Log-odds [gaps, picks]."""
+        offset: Tensor = self.standard(top_evidence) @ self.weights[2:] + self.weights[1]
+        return self.weights[0].exp() * log_shares.exp().logit(1e-6) + offset[:, None]
 
     def fit(self, blend: Blend, lessons: Lessons) -> None:
         with torch.no_grad():
             log_shares, picks = blend(lessons.sheet).topk(len(self.RANK_WEIGHTS))
-        right = lessons.hits.gather(1, picks).float()
-        weights = lessons.sheet.real.gather(1, picks) * right.new_tensor(self.RANK_WEIGHTS)
-        _minimise(
-            self.weights,
-            lambda: (
-                F.binary_cross_entropy_with_logits(self(log_shares, lessons.sheet), right, weights)
-                + 0.5 * self.weights.square().sum() / right.numel()
-            ),
-        )
+        top_evidence, right = lessons.sheet.evidence_for(picks[:, 0]), lessons.hits.gather(1, picks).float()
+        counts = lessons.sheet.real.gather(1, picks) * right.new_tensor(self.RANK_WEIGHTS)
+        self.standard.fit(top_evidence)
+
+        def objective() -> Tensor:
+            misfit = F.binary_cross_entropy_with_logits(
+                self(log_shares, top_evidence), right, counts, reduction="sum"
+            )
+            squares = self.weights.square()
+            return (misfit + 0.5 * squares[:2].sum() + self.RIDGE * squares[2:].sum()) / len(right)
+
+        _minimise(self.weights, objective)
 
 
 def _loss(scores: Tensor, real: Tensor, hits: Tensor) -> Tensor:

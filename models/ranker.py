@@ -81,9 +81,9 @@ class Ranker:
         parts = []
         for candidates, sheet in self.sheets(blend.networks, gaps, fills):
             log_shares, slots = blend(sheet).topk(k)
-            scores = (
-                self.model.calibration(log_shares, sheet).sigmoid() if fills is None else log_shares.exp()
-            )
+            scores = log_shares.exp()
+            if fills is None:
+                scores = self.model.calibration(log_shares, sheet.evidence_for(slots[:, 0])).sigmoid()
             at = np.arange(len(slots))[:, None], slots.cpu().numpy()
             witnesses = candidates.counts[(*at, c.WITNESS)].astype(np.int32) - 1
             parts.append(Picks(candidates.items[at], scores.cpu().numpy(), witnesses))

@@ -75,12 +75,11 @@ def _start(master: str, memory: str) -> SparkSession:
 
 
 def _find_java() -> None:
-    if "JAVA_HOME" in os.environ or shutil.which("java"):
-        return
-    private = Path(sys.prefix) / "tools" / "lib" / "jvm"
-    if not (private / "bin" / "java").exists():
+    private = Path(sys.prefix) / "tools" / "lib" / "jvm"  # there only if the machine's is missing or too old
+    if (private / "bin" / "java").exists():
+        os.environ["JAVA_HOME"] = str(private)
+    elif "JAVA_HOME" not in os.environ and not shutil.which("java"):
         raise NightfillError(
             "Spark needs Java 17 or newer, and there is none. "
             "Install it with `sudo apt-get install default-jre-headless`, or set JAVA_HOME."
         )
-    os.environ["JAVA_HOME"] = str(private)

@@ -108,7 +108,7 @@ def test_noise_after_a_cut_off_changes_no_bundle_fill_or_list(tmp_path):
 
 def test_evaluate_and_reproduce(tmp_path):
     home = home_with(tmp_path, EVENTS)
-    scores, tenths = evaluate(home, LAST_DAY - timedelta(days=6), None)
+    scores, tenths = evaluate(home, None, None)
     ndcg = {(e.protocol, e.system): e.value for e in scores if e.metric == "ndcg@10"}
     assert ndcg["replay", "nightfill"] > ndcg["replay", "trending"] > 0
     assert sum(tenth.fills for tenth in tenths) == scores[-1].queries

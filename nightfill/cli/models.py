@@ -68,6 +68,9 @@ def evaluate(first: FromOption = None, last: ToOption = None, home: HomeOption =
 
     scores, tenths = evaluate.evaluate(opened, first, last)
     _print_evaluations(scores)
+    if not tenths:
+        print("Gap recovery was not scored: too few sessions in this period lie between two others.")
+        return
     rows = [[number, t.fills, f"{t.confidence:.3f}", f"{t.right:.3f}"] for number, t in enumerate(tenths, 1)]
     print_table(["tenth", "fills", "mean confidence", "share right"], rows, "Top fills of hidden sessions")
 
