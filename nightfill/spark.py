@@ -56,6 +56,7 @@ def _literal(path: Path) -> str:
 @cache
 def _start(master: str, memory: str) -> SparkSession:
     _find_java()
+    logging.getLogger("py4j").setLevel(logging.WARNING)  # it logs each connection, even while Python exits
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # a cluster's workers may keep it elsewhere
     options = {**COMMON, "spark.driver.memory": memory, "spark.executor.memory": memory}
     if master.startswith("local"):
