@@ -115,7 +115,9 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
         assert stat.S_IMODE(local.login_file.stat().st_mode) == 0o600
 
         services = process.children(recursive=True)
-        sockets = [each for service in alive(services) for each in service.net_connections()]
+        # Asked of the whole system, because Airflow's workers show their sockets only to root.
+        pids = {service.pid for service in services}
+        sockets = [each for each in psutil.net_connections() if each.pid in pids]
         assert {each.laddr for each in sockets if each.status == "LISTEN"} == {("127.0.0.1", local.port)}
     assert process.returncode == 0
     assert not alive(services)
