@@ -47,6 +47,10 @@ class Home:
     def registry(self) -> Registry:
         return Registry(self.root / "bundles")
 
+    @property
+    def cart_registry(self) -> Registry:
+        return Registry(self.root / "cart_bundles")
+
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.settings.shop.timezone)).date()
 

@@ -50,6 +50,8 @@ class Schedule(Section):
     """When Airflow runs the night for the day before, as cron in shop time."""
     weekly: str = "0 4 * * 0"
     """When Airflow retrains, as cron in shop time."""
+    wait_minutes: int = Field(120, ge=0, le=1200)
+    """How long the nightly DAG waits for the day's delivery before it goes on without it."""
 
 
 class Train(Section):
@@ -77,6 +79,18 @@ class Recommend(Section):
     """Only shoppers seen in this many days get a list. Unset: every shopper."""
 
 
+class Prune(Section):
+    keep_bundles: int = Field(4, ge=1)
+    """How many of the newest promoted bundles stay, to roll back to. The current one always does."""
+    keep_days: int = Field(90, ge=1)
+    """How long run records, reports and the local Airflow's logs stay."""
+
+
+class Serve(Section):
+    token: SecretStr | None = None
+    """The bearer token that the HTTP API asks for. Unset: it listens on loopback only."""
+
+
 class Settings(Section):
     shop: Shop = Shop()
     input: Input = Input()
@@ -87,6 +101,8 @@ class Settings(Section):
     train: Train = Train()
     enrich: Enrich = Enrich()
     recommend: Recommend = Recommend()
+    prune: Prune = Prune()
+    serve: Serve = Serve()
 
 
 def load_settings(path: Path) -> Settings:

@@ -37,3 +37,6 @@ def _stop_once(*_: object) -> None:
         signal.signal(number, signal.SIG_IGN)
     log.info("Stopping Airflow.")
     raise KeyboardInterrupt
+
+
+COMMANDS = (airflow,)

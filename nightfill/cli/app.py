@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from nightfill.cli import airflow, database, inputs, models, pipeline, show, status
+from nightfill.cli import airflow, database, inputs, models, pipeline, report, serve, show, status, upkeep
 from nightfill.cli.common import HomeOption, visible
 from nightfill.errors import NightfillError
 
@@ -19,30 +19,9 @@ INTERRUPTED = 128 + signal.SIGINT
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 db = typer.Typer(rich_markup_mode=None)
 
-for command in (
-    pipeline.init,
-    pipeline.run,
-    pipeline.demo,
-    pipeline.nightly,
-    pipeline.ingest,
-    pipeline.sessionize,
-    pipeline.enrich,
-    pipeline.recommend,
-    pipeline.publish,
-    models.train,
-    models.models,
-    models.rollback,
-    models.evaluate,
-    models.reproduce,
-    inputs.validate,
-    inputs.retract,
-    inputs.ids,
-    database.sql,
-    show.show,
-    status.status,
-    airflow.airflow,
-):
-    app.command()(command)
+for module in (pipeline, upkeep, models, inputs, database, show, report, status, serve, airflow):
+    for command in module.COMMANDS:
+        app.command()(command)
 for command in (database.start, database.stop, database.url):
     db.command()(command)
 app.add_typer(db, name="db")

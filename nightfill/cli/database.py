@@ -81,3 +81,6 @@ def _csv_field(value: str | None) -> str:
     if value in {"", "\\."} or "," in value or '"' in value or "\n" in value or "\r" in value:
         return '"' + value.replace('"', '""') + '"'
     return value
+
+
+COMMANDS = (sql,)

@@ -108,3 +108,6 @@ def _counts(result: "Validation") -> Iterator[tuple[str, str]]:
     for outcome, reasons in (("filtered", reading.filtered), ("rejected", reading.rejected)):
         yield outcome, f"{reasons.total():,}"
         yield from ((f"  {reason}", f"{count:,}") for reason, count in reasons.most_common())
+
+
+COMMANDS = (validate, retract, ids)

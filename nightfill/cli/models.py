@@ -108,3 +108,6 @@ def _print_evaluations(evaluations: Sequence["Evaluation"]) -> None:
         [[*names, *figures] for names, figures in rows.items()],
         "Scores on held-out data, with 95% intervals",
     )
+
+
+COMMANDS = (train, models, rollback, evaluate, reproduce)

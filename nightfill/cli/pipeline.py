@@ -106,3 +106,6 @@ def publish(home: HomeOption = None) -> None:
     from nightfill.jobs import publish
 
     publish.publish(opened)
+
+
+COMMANDS = (init, run, demo, nightly, ingest, sessionize, enrich, recommend, publish)

@@ -75,3 +75,6 @@ def _line(row: Any) -> Sequence[object]:
         ]
     chance = "" if row.confidence is None else f"{row.confidence:.1%} chance"
     return [row.position, "INFERRED", "   ~ between ~", chance, row.item_id, row.title]
+
+
+COMMANDS = (show,)

@@ -34,3 +34,6 @@ def status(
             for run in found.last_runs
         ]
         print_table(["step", "status", "started (UTC)", "seconds", "error"], rows, "Last runs")
+
+
+COMMANDS = (status,)

@@ -1,0 +1,3 @@
+"""The command that writes the HTML report."""
+
+COMMANDS = ()

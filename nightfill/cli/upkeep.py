@@ -1,0 +1,3 @@
+"""Commands that redo, remove or tidy what a home holds."""
+
+COMMANDS = ()
