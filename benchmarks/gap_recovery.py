@@ -4,9 +4,9 @@ from benchmarks.common import parser, print_rows, print_scores, quietly
 from benchmarks.data import DATA_SETS, load
 from nightfill.models.blend import Blend
 from nightfill.models.candidate import train_candidate
-from nightfill.models.evaluation import calibration_by_tenth, hidden_sessions
+from nightfill.models.evaluation import hidden_sessions
 from nightfill.models.judging import enricher_alone, score_gaps
-from nightfill.models.metrics import K, Scores
+from nightfill.models.metrics import K, Scores, tenths
 from nightfill.models.model import Model
 from nightfill.models.networks.training import train
 from nightfill.models.ranker import Ranker
@@ -36,8 +36,8 @@ else:
             "enricher alone": score_gaps(enricher_alone(model), hidden),
         }
     )
-    tenths = enumerate(calibration_by_tenth(hidden, picks), 1)
     rows = [
-        [number, tenth.fills, f"{tenth.confidence:.3f}", f"{tenth.right:.3f}"] for number, tenth in tenths
+        [name, len(tenth), f"{tenth.confidence.mean():.3f}", f"{tenth.right.mean():.3f}"]
+        for name, tenth in tenths(hidden, picks.items, picks.scores).items()
     ]
     print_rows(["Tenth", "Fills", "Mean confidence", "Share right"], rows)

@@ -10,10 +10,10 @@ from nightfill.home import Home
 from nightfill.jobs.model_inputs import device, log_through, recipe
 from nightfill.jobs.train import evaluations
 from nightfill.models.candidate import Trial, train_candidate
-from nightfill.models.evaluation import Tenth, calibration_by_tenth, hidden_sessions, replay_period
+from nightfill.models.evaluation import hidden_sessions, replay_period
 from nightfill.models.judging import enricher_alone, sasrec_alone, score_gaps
 from nightfill.models.log import to_date, to_day
-from nightfill.models.metrics import K, Scores
+from nightfill.models.metrics import K, Scores, tenths
 from nightfill.models.periods import TooLittleData
 from nightfill.models.ranker import Ranker
 from nightfill.progress import track
@@ -24,7 +24,7 @@ DEFAULT_DAYS = 14
 HIDDEN_SHARE = 0.1
 
 
-def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Evaluation], list[Tenth]]:
+def evaluate(home: Home, first: date | None, last: date | None) -> list[Evaluation]:
     with locked(home, "evaluate"):
         log = log_through(home, home.day_to_run(last))
     # Today's catalog does not say what was on sale then.
@@ -42,7 +42,7 @@ def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Ev
             raise NightfillError(
                 f"No returning shopper has a session from {first} on. Give an earlier --from."
             )
-        trials, tenths = [Trial("replay", *period, nights)], []
+        trials = [Trial("replay", *period, nights)]
         if hidden := hidden_sessions(log, hidden_from, HIDDEN_SHARE):
             model = train_candidate(hidden.log, recipe(home), None, device(home), track).bundle.served
             picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
@@ -51,7 +51,7 @@ def evaluate(home: Home, first: date | None, last: date | None) -> tuple[list[Ev
                 "enricher": score_gaps(enricher_alone(model), hidden),
             }
             trials.append(Trial("gap_recovery", hidden_from, log.last_day, gaps))
-            tenths = calibration_by_tenth(hidden, picks)
+            trials.append(Trial("calibration", hidden_from, log.last_day, tenths(hidden, *picks[:2])))
     except TooLittleData as error:
         raise NightfillError(f"{error} Give a later --from.") from None
-    return evaluations(trials), tenths
+    return evaluations(trials)

@@ -1,6 +1,7 @@
 """Train a candidate bundle, and decide whether it may replace the current one."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +9,7 @@ import torch
 from nightfill.models.bundle import Bundle
 from nightfill.models.judging import score_nights
 from nightfill.models.log import Log, to_date
-from nightfill.models.metrics import Scores, estimate
+from nightfill.models.metrics import K, Scores, Tenth
 from nightfill.models.model import Model
 from nightfill.models.networks.training import Track
 from nightfill.models.periods import Periods
@@ -26,7 +27,7 @@ class Trial:
     protocol: str
     first_day: int
     last_day: int
-    scores: dict[str, Scores]
+    scores: Mapping[str, Scores | Tenth]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def train_candidate(
     trials = [
         Trial("replay", periods.judge_from, periods.last, scores),
         Trial("gap_recovery", int(log.day.min()), periods.fit_from - 1, week.gap_scores),
+        Trial("calibration", int(log.day.min()), periods.fit_from - 1, week.gap_tenths),
     ]
     if not all(weights.isfinite().all() for weights in model.state_dict().values()):
         return Candidate(bundle, trials, False, "The training diverged: some weights are not finite.")
@@ -63,7 +65,7 @@ def train_candidate(
             bundle, trials, False, f"The current bundle was trained on later days, through {newer}."
         )
     duel = _duel(current, scores["candidate"], log, periods)
-    lead = estimate(duel.scores["lead_over_current"].user, duel.scores["lead_over_current"].ndcg)
+    lead = duel.scores["lead_over_current"].estimates()[f"ndcg@{K}"]
     verdict = "significantly worse than" if lead.high < 0 else "no worse than"
     reason = (
         f"NDCG@10 is {verdict} the current bundle's: {lead.value:+.4f} ({lead.low:+.4f} to {lead.high:+.4f})."

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.networks.training import Track
 from nightfill.models.protocols import Cases, hide_sessions, replay
-from nightfill.models.ranker import Picks, Ranker
+from nightfill.models.ranker import Ranker
 from nightfill.models.recipe import Recipe
 
 RETRAIN_DAYS = 7
@@ -65,19 +64,3 @@ def _split_by_repeat(cases: Cases) -> dict[str, Cases]:
         name: Cases(log, cases.gaps, cases.answer_gap[kept], cases.answer_item[kept])
         for name, kept in ((", repeat items", repeat), (", new items", ~repeat))
     }
-
-
-@dataclass(frozen=True)
-class Tenth:
-    fills: int
-    confidence: float
-    right: float
-
-
-def calibration_by_tenth(cases: Cases, picks: Picks) -> list[Tenth]:
-    """The top fills in ten groups, from the least confident to the most."""
-    confidence, right = picks.scores[:, 0], cases.hits(picks.items[:, :1])[:, 0]
-    groups = np.array_split(np.argsort(confidence, kind="stable"), min(10, len(cases)))
-    return [
-        Tenth(len(group), float(confidence[group].mean()), float(right[group].mean())) for group in groups
-    ]

@@ -57,6 +57,31 @@ class Scores:
         return {f"hr@{K}": estimate(self.user, self.hr), f"ndcg@{K}": estimate(self.user, self.ndcg)}
 
 
+@dataclass(frozen=True)
+class Tenth:
+    """Top fills of like confidence, and which of them were right."""
+
+    user: Ints
+    confidence: Floats
+    right: Floats
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def estimates(self) -> dict[str, Estimate]:
+        return {"confidence": estimate(self.user, self.confidence), "right": estimate(self.user, self.right)}
+
+
+def tenths(cases: Cases, ranked: Ints, confidences: Floats) -> dict[str, Tenth]:
+    """The top fills in ten groups, from the least confident to the most."""
+    confidence, right = confidences[:, 0], cases.hits(ranked[:, :1])[:, 0].astype(float)
+    groups = np.array_split(np.argsort(confidence, kind="stable"), 10)
+    return {
+        f"tenth {number}": Tenth(cases.gaps.user[group], confidence[group], right[group])
+        for number, group in enumerate(groups, 1)
+    }
+
+
 def estimate(user: Ints, values: Floats) -> Estimate:
     """The mean and its 95% interval. A shopper's queries are not independent, so they are drawn together."""
     _, shopper = np.unique(user, return_inverse=True)

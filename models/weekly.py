@@ -17,7 +17,7 @@ from nightfill.models.blend import Blend, Lessons
 from nightfill.models.judging import enricher_alone, sasrec_alone, score_gaps, score_nights
 from nightfill.models.lessons import evidence_lessons, night_lessons, past_gaps, past_nights, reserved
 from nightfill.models.log import Log
-from nightfill.models.metrics import Scores
+from nightfill.models.metrics import K, Scores, Tenth, tenths
 from nightfill.models.model import Model
 from nightfill.models.networks.training import Track, rank_quality, train
 from nightfill.models.periods import MAX_QUERIES, Periods
@@ -42,6 +42,7 @@ class Week:
     track: Track
     replay_scores: dict[str, Scores] = field(default_factory=dict)
     gap_scores: dict[str, Scores] = field(default_factory=dict)
+    gap_tenths: dict[str, Tenth] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.recipe = self.model.recipe
@@ -109,21 +110,25 @@ class Week:
             blend.weigher = blend.weigher.taught(lessons, epochs, rate, self.recipe.seed, self.track)
 
     def _fit_gap_blend(self, log: Log) -> None:
-        """Half of the reserved sessions fit the blend, the other half judge it, and all calibrate it."""
+        """Half of the reserved sessions fit the blend and the other half judge it; then all calibrate it."""
         model, blend = self.model, self.model.gap_blend
         self._teach(blend, past_gaps(log, self.queries), still_open=False)
         hidden = hide_sessions(log, reserved(log)).at_most(int(2 * MAX_QUERIES * self.effort**0.5))
         judges = scatter(log.user_hash[hidden.gaps.user], 0) < 0.5
-        if not judges.any():
+        if judges.all() or not judges.any():
             logger.warning("Too few shoppers have three sessions to calibrate the fills' confidence.")
         else:
             lessons = Ranker(model, hidden.log).lessons(hidden, blend.networks, None)
             blend.fit(lessons.where(~judges))
-            model.calibration.fit(blend, lessons)
-            systems = {"candidate": model, "enricher": enricher_alone(model)}
+            model.calibration.fit(blend, lessons.where(~judges))
+            judged = hidden.where(judges)
+            picks = Ranker(model, judged.log).fill(judged.gaps, K)
             self.gap_scores = {
-                name: score_gaps(system, hidden.where(judges)) for name, system in systems.items()
+                "candidate": Scores.of(judged, picks.items),
+                "enricher": score_gaps(enricher_alone(model), judged),
             }
+            self.gap_tenths = tenths(judged, picks.items, picks.scores)
+            model.calibration.fit(blend, lessons)
 
     def _choose_fills(self, validation: Cases) -> None:
         """SASRec reads the fills above whichever confidence serves it best, if any does."""
