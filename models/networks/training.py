@@ -1,21 +1,23 @@
 """The one training loop."""
 
 import copy
-from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from nightfill.models.arrays import Ints
 from nightfill.models.gaps import NO_FILLS, Fills
 from nightfill.models.log import Log
-from nightfill.models.networks.network import Network
+from nightfill.models.networks.network import Batch, Network
 from nightfill.models.networks.reader import Reader
 from nightfill.models.protocols import Cases
 
+M = TypeVar("M", bound=nn.Module)
 N = TypeVar("N", bound=Network)
 T = TypeVar("T")
 
@@ -29,6 +31,43 @@ class Track(Protocol):
     """Shows progress."""
 
     def __call__(self, steps: Iterable[T], label: str) -> Iterable[T]: ...
+
+
+@dataclass(frozen=True)
+class Course(Generic[M, T]):
+    """What a network of any kind learns from."""
+
+    batches: Callable[[], Sequence[T]]  # one epoch
+    loss: Callable[[M, T], Tensor]
+    learning_rate: float
+    quality: Callable[[M], float] | None = None  # on held-out data
+    patience: int = 0
+
+    def teach(self, network: M, epochs: int, random: np.random.Generator, track: Track) -> M:
+        """A trained copy: its running average, at the epoch of the best quality or else the last."""
+        learner, average = copy.deepcopy(network).train(), copy.deepcopy(network)
+        weights, averaged = list(learner.parameters()), list(average.parameters())
+        optimizer = torch.optim.AdamW(weights, self.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
+        best, best_score, best_epoch, steps = average, -np.inf, 0, 0
+        for epoch in track(range(epochs), f"Training {type(network).__name__}"):
+            batches = self.batches()
+            follow = get_ema_multi_avg_fn(1 - 1 / max(1, len(batches)))  # forgets over about one epoch
+            for index in random.permutation(len(batches)):
+                steps += 1
+                optimizer.param_groups[0]["lr"] = self.learning_rate * min(1, steps / WARM_UP_STEPS)
+                with torch.autocast("cuda", torch.bfloat16, enabled=weights[0].is_cuda):
+                    loss = self.loss(learner, batches[index])
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+                follow(averaged, weights, steps)
+            if self.quality:
+                score = self.quality(average)
+                if score > best_score:
+                    best, best_score, best_epoch = copy.deepcopy(average), score, epoch
+                elif epoch - best_epoch >= self.patience:
+                    break
+        return best
 
 
 class Rivals:
@@ -52,34 +91,18 @@ class Rivals:
 
 
 def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation: Cases | None = None) -> N:
-    """A trained copy of a bound network: its running average, at the epoch that did best on `validation`."""
-    random, recipe = np.random.default_rng(seed), network.recipe
-    torch.manual_seed(seed)
-    learner, average = copy.deepcopy(network).train(), copy.deepcopy(network)
-    rivals = Rivals(learner, log, random)
-    optimizer = torch.optim.AdamW(
-        learner.parameters(), recipe.learning_rate, weight_decay=WEIGHT_DECAY, fused=True
+    """A trained copy of a bound network, at the epoch that did best on `validation`."""
+    random = np.random.default_rng(seed)
+    rivals = Rivals(network, log, random)
+    course: Course[N, Batch] = Course(
+        batches=lambda: [batch for batch in network.examples(log, random) if len(batch.answer)],
+        loss=lambda learner, batch: learner.loss(batch, *rivals.draw(len(batch.answer))),
+        learning_rate=network.recipe.learning_rate,
+        quality=(lambda average: rank_quality(average, validation)) if validation else None,
+        patience=network.recipe.patience,
     )
-    best, best_score, best_epoch, steps = average, -np.inf, 0, 0
-    for epoch in track(range(epochs), f"Training {type(network).__name__}"):
-        batches = [batch for batch in learner.examples(log, random) if len(batch.answer)]
-        follow = get_ema_multi_avg_fn(1 - 1 / max(1, len(batches)))  # forgets over about one epoch
-        for index in random.permutation(len(batches)):
-            steps += 1
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(1, steps / WARM_UP_STEPS)
-            with torch.autocast("cuda", torch.bfloat16, enabled=learner.items.is_cuda):
-                loss = learner.loss(batches[index], *rivals.draw(len(batches[index].answer)))
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            follow(list(average.parameters()), list(learner.parameters()), steps)
-        if validation:
-            score = rank_quality(average, validation)
-            if score > best_score:
-                best, best_score, best_epoch = copy.deepcopy(average), score, epoch
-            elif epoch - best_epoch >= recipe.patience:
-                break
-    return best
+    torch.manual_seed(seed)
+    return course.teach(network, epochs, random, track)
 
 
 def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> float:
