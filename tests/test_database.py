@@ -90,7 +90,7 @@ def test_queries_are_taken_literally_and_streamed(server):
     assert rows(server, "SHOW transaction_read_only") == [("on",)]
     assert len(rows(server, "SELECT generate_series(1, 25000)")) == 25000
     with streamed(server, "SELECT generate_series(1, 1e15::bigint) AS n") as (columns, endless):
-        assert (columns, next(endless)) == (["n"], ("1",))
+        assert ([column.name for column in columns], next(endless)) == (["n"], ("1",))
 
 
 @pytest.mark.parametrize(

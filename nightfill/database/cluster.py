@@ -17,15 +17,16 @@ from typing import TextIO
 from nightfill.database.programs import program, run_as, server_account
 from nightfill.errors import NightfillError
 
-OWNER, READER, DATABASE = "nightfill", "nightfill_reader", "nightfill"
+OWNER, ANALYST, DATABASE = "nightfill", "nightfill_analyst", "nightfill"
 SERVER_OPTIONS = (
     "-c listen_addresses= -c shared_buffers=256MB -c work_mem=32MB -c maintenance_work_mem=256MB "
+    "-c unix_socket_permissions=0700 "
     "-c max_wal_size=1GB -c min_wal_size=32MB -c jit=off -c log_checkpoints=off "
     "-c log_min_error_statement=panic -c log_error_verbosity=terse"  # keeps queries and rows out of the log
 )
 FIRST_STATEMENTS = f"""\
 CREATE DATABASE {DATABASE}
-CREATE ROLE {READER} LOGIN IN ROLE pg_read_all_data
+CREATE ROLE {ANALYST} LOGIN IN ROLE pg_read_all_data
 ALTER DATABASE {DATABASE} SET search_path = public, nightfill
 """
 # A socket's path has about 100 bytes, and this one also passes through a shell and a URL.
@@ -76,6 +77,10 @@ class Cluster:
             if self.socket_folder != self.folder:
                 shutil.rmtree(self.socket_folder, ignore_errors=True)
             return True
+
+    def is_up(self) -> bool:
+        with self._turn(), self._open_server_lock() as lock:
+            return not _take(lock)
 
     @property
     def _account(self) -> int:

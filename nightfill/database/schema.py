@@ -4,6 +4,7 @@ from importlib.resources import files
 
 from sqlalchemy import Connection, text
 
+from nightfill.database.connection import analyst_role
 from nightfill.errors import NightfillError
 
 SQL = files("nightfill") / "sql"
@@ -28,3 +29,6 @@ def migrate(connection: Connection) -> None:
         connection.execute(
             text("INSERT INTO nightfill_data.migrations (name) VALUES (:name)"), {"name": name}
         )
+    analyst = analyst_role(connection.execute(text("SELECT current_database()")).scalar_one())
+    connection.execute(text("SELECT set_config('nightfill.analyst', :name, true)"), {"name": analyst})
+    run_script(connection, (SQL / "grant_analyst.sql").read_text(encoding="utf-8"))

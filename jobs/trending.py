@@ -1,0 +1,22 @@
+"""The one list for shoppers who have none of their own."""
+
+import numpy as np
+import pyarrow as pa
+
+from nightfill.models.log import Log
+from nightfill.models.reasons import Reasons
+from nightfill.models.trending import Trending
+
+
+def trending_items(shop: Log) -> pa.Table:
+    """Every item that may be suggested, so that a filter by category still finds some."""
+    trending, reasons = Trending(shop), Reasons(shop)
+    items = trending.order
+    return pa.table(
+        {
+            "rank": np.arange(1, len(items) + 1, dtype=np.int32),
+            "item_id": shop.catalog.ids.take(items),
+            "score": trending.shares[items],
+            "reason": pa.array([reasons._others(item, -1) for item in items.tolist()], pa.string()),
+        }
+    )
