@@ -2,19 +2,24 @@
 
 import itertools
 import logging
+import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from nightfill.cli.common import HomeOption, open_home, print_table
+from nightfill.cli.common import HomeOption, open_home, print_table, visible
 from nightfill.errors import NightfillError
 
 if TYPE_CHECKING:
     from nightfill.database.cluster import Cluster
 
+Format = Literal["csv", "spreadsheet", "json", "parquet"]
+ENDINGS: dict[str, Format] = {".csv": "spreadsheet", ".json": "json", ".parquet": "parquet"}
 TERMINAL_ROWS = 1000
 
 log = logging.getLogger(__name__)
@@ -22,18 +27,57 @@ log = logging.getLogger(__name__)
 
 def sql(
     query: Annotated[str, typer.Argument(help="One query, or - to read it from stdin.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", dir_okay=False, help="Write a .csv (for spreadsheets), .json or .parquet file."
+        ),
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: by the file's ending, or csv (exact values) when piped.")
+    ] = None,
     home: HomeOption = None,
 ) -> None:
     """Run a read-only query: a table, or CSV when piped."""
+    from nightfill.database.export import WRITERS
     from nightfill.database.reader import streamed
 
-    with streamed(open_home(home), sys.stdin.read() if query == "-" else query) as (columns, rows):
-        if sys.stdout.isatty():
-            print_table(columns, itertools.islice(rows, TERMINAL_ROWS))
+    opened, format = open_home(home), format or _default_format(output)
+    if format == "parquet" and not output and sys.stdout.isatty():
+        raise NightfillError("Parquet cannot be shown on a terminal. Add --output FILE.")
+    with streamed(opened, sys.stdin.read() if query == "-" else query) as (columns, rows):
+        if format is None:
+            print_table([column.name for column in columns], itertools.islice(rows, TERMINAL_ROWS))
             if next(rows, None) is not None:
                 log.warning("Only the first %d rows are shown. Pipe the output for all.", TERMINAL_ROWS)
         else:
-            sys.stdout.buffer.writelines(map(_csv_line, itertools.chain([columns], rows)))
+            with _destination(output) as sink:
+                WRITERS[format](columns, rows, sink)
+
+
+def _default_format(output: Path | None) -> Format | None:
+    if output is None:
+        return None if sys.stdout.isatty() else "csv"
+    if output.suffix.lower() not in ENDINGS:
+        raise NightfillError(f"{output} does not end in .csv, .json or .parquet. Rename it, or add --format.")
+    return ENDINGS[output.suffix.lower()]
+
+
+@contextmanager
+def _destination(output: Path | None) -> Iterator[IO[bytes]]:
+    """By way of a draft, so that a query that fails halfway leaves the file as it was."""
+    if output is None and not sys.stdout.isatty():
+        yield sys.stdout.buffer
+        return
+    with tempfile.TemporaryFile() as draft:
+        yield draft
+        draft.seek(0)
+        if output is None:
+            for line in draft:
+                print(visible(line.decode().removesuffix("\n")))
+        else:
+            with output.open("wb") as file:
+                shutil.copyfileobj(draft, file)
 
 
 def start(home: HomeOption = None) -> None:
@@ -68,19 +112,6 @@ def _embedded(home: Path | None) -> "Cluster":
     if opened.settings.database.url is not None:
         raise NightfillError("This home uses the server at database.url. Unset that to use the embedded one.")
     return Cluster(opened.root)
-
-
-def _csv_line(values: Sequence[str | None]) -> bytes:
-    """As Postgres writes CSV. Python's csv module would not tell NULL from empty text."""
-    return (",".join(map(_csv_field, values)) + "\n").encode()
-
-
-def _csv_field(value: str | None) -> str:
-    if value is None:
-        return ""
-    if value in {"", "\\."} or "," in value or '"' in value or "\n" in value or "\r" in value:
-        return '"' + value.replace('"', '""') + '"'
-    return value
 
 
 COMMANDS = (sql,)

@@ -1,80 +1,65 @@
 """One shopper's timeline and list."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nightfill.cli.common import HomeOption, open_home, print_table
-from nightfill.errors import NightfillError
+from nightfill.cli.common import HomeOption, open_home, print_table, visible
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
-HISTORY = """
-SELECT history.*, title FROM enriched_history AS history LEFT JOIN items USING (item_id)
-WHERE user_id = %(user)s ORDER BY position
-"""
-LIST = """
-SELECT rank, item_id, title, source, reason FROM recommendations LEFT JOIN items USING (item_id)
-WHERE user_id = %(user)s ORDER BY rank
-"""
-BRIEF_BLOCKS, BRIEF_ROWS = 7, 3  # sessions and gaps shown, and rows of each
+    from nightfill.database.timeline import Timeline
 
 
 def show(
-    user: Annotated[str, typer.Argument(help="A user_id or an email.")], home: HomeOption = None
+    user: Annotated[str, typer.Argument(help="A user_id or an email.")],
+    brief: Annotated[bool, typer.Option("--brief", help="Only a few events of the last sessions.")] = False,
+    home: HomeOption = None,
 ) -> None:
     """Show a shopper's timeline, fills and recommendations."""
     from nightfill.database.reader import reading
+    from nightfill.database.timeline import read_timeline
     from nightfill.storage.pseudonyms import resolve_user
 
     opened = open_home(home)
     with reading(opened) as connection:
-        print_shopper(connection, resolve_user(opened, user))
+        timeline = read_timeline(connection, resolve_user(opened, user), brief)
+    print_timeline(timeline)
 
 
-def print_shopper(connection: "Connection", user: str, brief: bool = False) -> None:
-    history = connection.exec_driver_sql(HISTORY, {"user": user}).all()
-    if not history:
-        raise NightfillError(f"No shopper {user!r} is published. The view `sessions` has the ids.")
-    print_table(
-        ["#", "origin", "when", "what", "item", "title"],
-        _timeline(history, brief),
-        f"History of shopper {user} (inferred rows are guesses at purchases made elsewhere)",
-    )
+def print_timeline(timeline: "Timeline") -> None:
+    # Plain lines, since laying out a table of thousands of events would take seconds.
+    typer.secho(visible(f"History of shopper {timeline.user_id}"), bold=True)
+    for line, inferred in _lines(timeline):
+        typer.secho(visible(line.rstrip()), fg="yellow" if inferred else None)
+    if any(stretch.inferred for stretch in timeline.stretches):
+        print("\nINFERRED items are guesses. Their confidence assumes that a purchase elsewhere took place.")
+    print()
     print_table(
         ["rank", "item", "title", "source", "reason"],
-        connection.exec_driver_sql(LIST, {"user": user}),
-        f"Recommendations for shopper {user}",
+        timeline.recommendations,
+        f"Recommendations for shopper {timeline.user_id}",
     )
 
 
-def _timeline(history: Sequence[Any], brief: bool) -> Iterator[Sequence[object]]:
-    blocks = [list(rows) for _, rows in itertools.groupby(history, lambda row: (row.day, row.gap_start))]
-    if brief and len(blocks) > BRIEF_BLOCKS:
-        blocks = blocks[-BRIEF_BLOCKS:]
-        yield ["", "", f"({blocks[0][0].position - 1} earlier)"]
-    for block in blocks:
-        hidden = len(block) - (BRIEF_ROWS - 1) if brief and len(block) > BRIEF_ROWS else 0
-        yield from map(_line, block[: len(block) - hidden])
-        if hidden:
-            yield ["", "", f"({hidden} more)"]
-
-
-def _line(row: Any) -> Sequence[object]:
-    if row.origin == "observed":
-        return [
-            row.position,
-            "observed",
-            f"{row.occurred_at:%Y-%m-%d %H:%M}",
-            row.event,
-            row.item_id,
-            row.title,
-        ]
-    chance = "" if row.confidence is None else f"{row.confidence:.1%} chance"
-    return [row.position, "INFERRED", "   ~ between ~", chance, row.item_id, row.title]
+def _lines(timeline: "Timeline") -> Iterator[tuple[str, bool]]:
+    width = max(len(row.item_id) for stretch in timeline.stretches for row in stretch.rows)
+    if timeline.earlier_sessions:
+        yield f"(earlier sessions: {timeline.earlier_sessions})", False
+    for stretch in timeline.stretches:
+        if stretch.inferred:
+            yield f"  ~ INFERRED between {stretch.first_day} and {stretch.last_day}", True
+        else:
+            yield f"{stretch.first_day} observed", False
+        for row in stretch.rows:
+            item = f"{row.item_id:<{width}}  {row.title or ''}"
+            if stretch.inferred:
+                chance = "" if row.confidence is None else f"{row.confidence:.1%} chance"
+                yield f"  ~ {chance:<14}  {item} ({timeline.note(row.item_id)})", True
+            else:
+                yield f"    {row.occurred_at:%H:%M} {row.event:<8}  {item}", False
+        if stretch.more:
+            yield f"    ({stretch.more} more)", stretch.inferred
 
 
 COMMANDS = (show,)

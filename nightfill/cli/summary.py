@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 from nightfill.cli.common import print_table, visible
 from nightfill.cli.models import print_training
-from nightfill.cli.show import print_shopper
+from nightfill.cli.show import print_timeline
 from nightfill.database.connection import address
 from nightfill.database.reader import reading
+from nightfill.database.timeline import example_shoppers, read_timeline
 from nightfill.home import Home
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.registry import Training
@@ -24,8 +25,6 @@ SELECT day,
     (SELECT count(*) FROM recommendations) AS recommendations
 FROM night
 """
-# Chosen to fit a screen, not for how well the models did.
-EXAMPLE = "SELECT user_id FROM sessions GROUP BY user_id ORDER BY abs(count(*) - 4), user_id LIMIT 1"
 
 
 def print_summary(home: Home, training: Training) -> None:
@@ -36,8 +35,8 @@ def print_summary(home: Home, training: Training) -> None:
         print_training(training)
         if home.lake.state().listed_version is None:
             print("There is no bundle, so gaps are not filled and the lists are trending items.\n")
-        if user := connection.exec_driver_sql(EXAMPLE).scalar():
-            print_shopper(connection, user, brief=True)
+        for user in example_shoppers(connection, 1):
+            print_timeline(read_timeline(connection, user, brief=True))
     _print_how_to_connect(home)
 
 
@@ -53,6 +52,7 @@ def _print_how_to_connect(home: Home) -> None:
     # After `make demo` the command is in a virtual environment that is not on the PATH.
     command = ["nightfill"] if shutil.which("nightfill") else [sys.executable, "-m", "nightfill"]
     nightfill = visible(shlex.join([*command, "--home", str(home.root)]))
+    print(f"Write a report to open in a browser:\n  {nightfill} report")
     print("Query the tables with either of these:")
     print(f"  {nightfill} sql 'SELECT * FROM enriched_history LIMIT 20'")
     print(f"  psql {shlex.quote(address(home))}")

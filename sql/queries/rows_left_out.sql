@@ -1,4 +1,4 @@
--- Why each file's rows were left out.
+-- Why were rows left out of each file?
 SELECT path, 'filtered' AS outcome, key AS reason, value::bigint AS row_count
 FROM nightfill.files, jsonb_each_text(filtered_by_reason)
 UNION ALL

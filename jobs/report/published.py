@@ -1,0 +1,66 @@
+"""What the report reads from the views, all from one night."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row
+
+from nightfill.database.reader import reading
+from nightfill.database.schema import SQL
+from nightfill.database.timeline import Timeline, example_shoppers, read_timeline
+from nightfill.home import Home
+
+Rows = Sequence[Row[Any]]
+
+TOP, SHOPPERS = 10, 3
+DAYS = """
+SELECT day, shoppers, new_shoppers, views, carts, purchases, views + carts + purchases AS events
+FROM daily_activity ORDER BY day
+"""
+GAPS = "SELECT gap_end - gap_start AS days, count(*) AS gaps FROM gaps GROUP BY 1 ORDER BY 1"
+# A broken row may have no day of its own, so it takes its file's.
+REJECTS = """
+SELECT coalesce(last_day, ingested_at::date) AS day, sum(rejected)::bigint AS rejected
+FROM files WHERE status = 'loaded' AND rejected > 0 GROUP BY 1 ORDER BY 1
+"""
+LEFT_OUT = f"""
+SELECT outcome, reason, sum(row_count)::bigint AS row_count
+FROM ({(SQL / "queries/rows_left_out.sql").read_text().rstrip().removesuffix(";")}) AS by_file
+GROUP BY outcome, reason ORDER BY outcome DESC, row_count DESC LIMIT {TOP}
+"""
+
+
+@dataclass(frozen=True)
+class Published:
+    model_version: str | None
+    fills: int
+    days: Rows
+    gaps: Rows
+    rejects: Rows
+    left_out: Rows
+    items: Rows
+    categories: Rows
+    timelines: Sequence[Timeline]
+
+
+def read_published(home: Home) -> Published:
+    with reading(home) as connection:
+
+        def rows(query: str) -> Rows:
+            return connection.exec_driver_sql(query, execution_options={"no_parameters": True}).all()
+
+        categories = rows((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
+        return Published(
+            model_version=connection.exec_driver_sql("SELECT model_version FROM night").scalar(),
+            fills=sum(int(row.fills) for row in categories),
+            days=rows(DAYS),
+            gaps=rows(GAPS),
+            rejects=rows(REJECTS),
+            left_out=rows(LEFT_OUT),
+            items=rows((SQL / "queries/bought_elsewhere_by_item.sql").read_text())[:TOP],
+            categories=categories[:TOP] if any(row.category for row in categories) else [],
+            timelines=[
+                read_timeline(connection, user, brief=True) for user in example_shoppers(connection, SHOPPERS)
+            ],
+        )
