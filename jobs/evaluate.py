@@ -9,8 +9,9 @@ from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.model_inputs import device, log_through, recipe
 from nightfill.jobs.train import evaluations
-from nightfill.models.candidate import Trial, train_candidate
+from nightfill.models.candidate import train_candidate
 from nightfill.models.evaluation import hidden_sessions, replay_period
+from nightfill.models.gate import Trial
 from nightfill.models.judging import enricher_alone, sasrec_alone, score_gaps
 from nightfill.models.log import to_date, to_day
 from nightfill.models.metrics import K, Scores, tenths

@@ -60,10 +60,10 @@ class Standardiser(nn.Module):
     mean: Tensor
     scale: Tensor  # zero for a column that never varied, and for all before fitting
 
-    def __init__(self) -> None:
+    def __init__(self, features: int = c.FEATURES) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(c.FEATURES))
-        self.register_buffer("scale", torch.zeros(c.FEATURES))
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("scale", torch.zeros(features))
 
     def forward(self, evidence: Tensor) -> Tensor:
         return (evidence - self.mean) * self.scale
@@ -76,14 +76,14 @@ class Standardiser(nn.Module):
 class Weigher(nn.Module):
     """Scores candidates by their evidence. No network is involved, so any past day can teach it."""
 
-    def __init__(self) -> None:
+    def __init__(self, features: int = c.FEATURES) -> None:
         super().__init__()
-        self.standard = Standardiser()
-        self.first = nn.Linear(c.FEATURES, 64)
-        self.field = nn.Linear(2 * c.FEATURES, 64)  # what the other candidates are like
+        self.standard = Standardiser(features)
+        self.first = nn.Linear(features, 64)
+        self.field = nn.Linear(2 * features, 64)  # what the other candidates are like
         nn.init.zeros_(self.field.weight)
         self.rest = nn.Sequential(nn.SiLU(), nn.Linear(64, 32), nn.SiLU(), nn.Linear(32, 1))
-        self.direct = nn.Parameter(torch.zeros(c.FEATURES))
+        self.direct = nn.Parameter(torch.zeros(features))
 
     def forward(self, evidence: Tensor) -> Tensor:
         best, usual = self.standard(evidence.amax(1)), self.standard(evidence.mean(1))

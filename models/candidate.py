@@ -1,15 +1,15 @@
 """Train a candidate bundle, and decide whether it may replace the current one."""
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from nightfill.models.bundle import Bundle
+from nightfill.models.gate import Candidate, Trial, judge
 from nightfill.models.judging import score_nights
-from nightfill.models.log import Log, to_date
-from nightfill.models.metrics import K, Scores, Tenth
+from nightfill.models.log import Log
+from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.networks.training import Track
 from nightfill.models.periods import Periods
@@ -20,27 +20,9 @@ from nightfill.models.weekly import Week
 MAX_WARM_DAYS = 27
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Scores on the same queries from one stretch of days."""
-
-    protocol: str
-    first_day: int
-    last_day: int
-    scores: Mapping[str, Scores | Tenth]
-
-
-@dataclass(frozen=True)
-class Candidate:
-    bundle: Bundle
-    trials: list[Trial]
-    promoted: bool
-    reason: str
-
-
 def train_candidate(
     log: Log, recipe: Recipe, current: Bundle | None, device: torch.device, track: Track
-) -> Candidate:
+) -> Candidate[Bundle]:
     periods = Periods.of(log)
     if current and _can_start_from(current, recipe, periods):
         model, from_scratch_on = copy.deepcopy(current.judged), current.from_scratch_on
@@ -55,22 +37,8 @@ def train_candidate(
         Trial("gap_recovery", int(log.day.min()), periods.fit_from - 1, week.gap_scores),
         Trial("calibration", int(log.day.min()), periods.fit_from - 1, week.gap_tenths),
     ]
-    if not all(weights.isfinite().all() for weights in model.state_dict().values()):
-        return Candidate(bundle, trials, False, "The training diverged: some weights are not finite.")
-    if not current:
-        return Candidate(bundle, trials, True, "There was no bundle to beat.")
-    if current.served.seen_through > periods.last:
-        newer = to_date(current.served.seen_through)
-        return Candidate(
-            bundle, trials, False, f"The current bundle was trained on later days, through {newer}."
-        )
-    duel = _duel(current, scores["candidate"], log, periods)
-    lead = duel.scores["lead_over_current"].estimates()[f"ndcg@{K}"]
-    verdict = "significantly worse than" if lead.high < 0 else "no worse than"
-    reason = (
-        f"NDCG@10 is {verdict} the current bundle's: {lead.value:+.4f} ({lead.low:+.4f} to {lead.high:+.4f})."
-    )
-    return Candidate(bundle, [*trials, duel], lead.high >= 0, reason)
+    duel = partial(_duel, candidate=scores["candidate"], log=log, periods=periods)
+    return judge(bundle, trials, current, duel, f"NDCG@{K}")
 
 
 def _can_start_from(current: Bundle, recipe: Recipe, periods: Periods) -> bool:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from nightfill.models.arrays import Ints
 from nightfill.models.log import Log
 from nightfill.models.protocols import Cases, replay, replay_sessions
 
@@ -25,17 +26,23 @@ class Periods:
 
     @classmethod
     def of(cls, log: Log) -> Self:
-        age = log.last_day - log.day[log.opens_session][replay_sessions(log)]
+        days = log.day[log.opens_session][replay_sessions(log)]
+        return cls.ending(log.last_day, days, "sessions of returning shoppers")
+
+    @classmethod
+    def ending(cls, last_day: int, session_days: Ints, what: str) -> Self:
+        """The shortest stretches that hold enough of those sessions, which `what` names."""
+        age = last_day - session_days
         # The thinnest of: the judged days, the fitting days, and all that came before.
         counts = {days: np.bincount((age // days).clip(max=2), minlength=3).min() for days in LENGTHS}
         fullest = max(LENGTHS, key=counts.__getitem__)
         days = next((days for days in LENGTHS if counts[days] >= ENOUGH_QUERIES), fullest)
         if counts[days] < MIN_QUERIES:
             raise TooLittleData(
-                f"Too little data: training needs {MIN_QUERIES} sessions of returning shoppers in each of "
+                f"Too little data: training needs {MIN_QUERIES} {what} in each of "
                 f"the last two weeks (or longer stretches) and before. The log has {len(age)} in all."
             )
-        return cls(log.last_day - 2 * days + 1, log.last_day - days + 1, log.last_day)
+        return cls(last_day - 2 * days + 1, last_day - days + 1, last_day)
 
     def fitting_nights(self, log: Log) -> Iterator[Cases]:
         return self._sampled(log, self.fit_from, self.judge_from - 1)

@@ -16,7 +16,7 @@ class Reasons:
         self.log = log
         self.taken = "bought" if log.predicts_purchases else "picked"
         self.names = [
-            _shortened(title or item)
+            shortened(title or item)
             for item, title in zip(log.catalog.ids.to_pylist(), log.catalog.titles.to_pylist(), strict=True)
         ]
         recent = log.target & (log.day > log.last_day - WEEK)
@@ -31,7 +31,7 @@ class Reasons:
             history = self.log.item[own]
             met = set(history.tolist())
             reasons += [
-                self._own(own[history == item]) if item in met else self._others(item, witness)
+                self._own(own[history == item]) if item in met else self.of_others(item, witness)
                 for item, witness in zip(items, witnesses, strict=True)
                 if item >= 0
             ]
@@ -45,7 +45,7 @@ class Reasons:
             return f"{verb} on {len(days)} days, last on {last}"
         return f"{verb} on {last}"
 
-    def _others(self, item: int, witness: int) -> str:
+    def of_others(self, item: int, witness: int = -1) -> str:
         if witness >= 0:
             return f"{self.taken} by a shopper who also {self.taken} {self.names[witness]}"
         if buyers := self.recent_buyers[item]:
@@ -56,5 +56,5 @@ class Reasons:
         )
 
 
-def _shortened(title: str) -> str:
+def shortened(title: str) -> str:
     return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"

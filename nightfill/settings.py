@@ -52,6 +52,8 @@ class Schedule(Section):
     """When Airflow retrains, as cron in shop time."""
     wait_minutes: int = Field(120, ge=0, le=1200)
     """How long the nightly DAG waits for the day's delivery before it goes on without it."""
+    alert_emails: tuple[str, ...] = ()
+    """Who gets an email when a task fails or a delivery is missing, by Airflow's smtp_default connection."""
 
 
 class Train(Section):
