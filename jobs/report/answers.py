@@ -8,7 +8,7 @@ from nightfill.jobs.status import Status
 from nightfill.storage.registry import Evaluation, Training
 
 SYSTEMS = {"candidate": "Nightfill", "sasrec": "plain SASRec", "trending": "trending"}
-QUIET_DAYS = 3  # a weekend with no events is no cause for alarm
+PROBLEMS_SHOWN = 2
 
 
 @dataclass(frozen=True)
@@ -28,25 +28,18 @@ def score(
 
 
 def freshness(status: Status) -> Answer:
-    question, night = "Is the data fresh?", status.published_day
-    if night is None:
-        return Answer(question, "bad", "No", "Nothing is published yet. Run a night first.")
-    late, faults = [], []
-    if status.days_behind:
-        late.append(f"That is {_count(status.days_behind, 'day')} behind.")
-    if status.last_event_day is None:
-        late.append("No events have been loaded.")
-    elif (night - status.last_event_day).days > QUIET_DAYS:
-        late.append(f"No events have arrived for the days after {status.last_event_day}.")
-    if status.failed_files:
-        faults.append(f"{_count(len(status.failed_files), 'file')} could not be read.")
-    faults += [f"The last {run.step} failed." for run in status.last_runs if run.status == "failed"]
-    detail = " ".join([f"The tables show the shop at the end of {night}.", *late, *faults])
-    if late:
+    question, problems = "Is the data fresh?", status.problems
+    detail = " ".join(problems[:PROBLEMS_SHOWN])
+    if len(problems) > PROBLEMS_SHOWN:
+        detail += f" `nightfill status` names {len(problems) - PROBLEMS_SHOWN} more."
+    if status.stale:
         return Answer(question, "bad", "No", detail)
-    if faults:
+    detail = f"The tables show the shop at the end of {status.published_day}. {detail}"
+    if status.missing_days:
+        detail += f" {_count(len(status.missing_days), 'day')} in the last four weeks had no delivery."
+    if problems or status.missing_days:
         return Answer(question, "neutral", "Yes, with faults", detail)
-    return Answer(question, "good", "Yes", f"{detail} The last event is from {status.last_event_day}.")
+    return Answer(question, "good", "Yes", detail)
 
 
 def accuracy(bundle: Training | None) -> Answer:
@@ -60,7 +53,7 @@ def accuracy(bundle: Training | None) -> Answer:
     level = [name for name, _ in rivals if name not in ahead + behind]
     findings = {"Clearly ahead of": ahead, "Clearly behind": behind, "Within chance of": level}
     detail = " ".join(f"{finding} {' and '.join(names)}." for finding, names in findings.items() if names)
-    detail += f" Judged on {_count(ours.queries, 'visit')} from {ours.period_start} to {ours.period_end}."
+    detail += f" Judged on {_count(ours.queries, 'visit')} that the model had not seen."
     if behind:
         return Answer(question, "bad", "No", detail, scores)
     if level:
@@ -72,17 +65,20 @@ def enrichment(bundle: Training | None) -> Answer:
     question, lift = "Does enrichment help on this shop?", score(bundle, "enrichment_lift")
     if lift is None:
         return _unknown(question, bundle, "no gaps are filled")
+    without = score(bundle, "candidate_without_fills")
     systems = {"candidate": "with fills", "candidate_without_fills": "without"}
     scores = [(name, found) for system, name in systems.items() if (found := score(bundle, system))]
     detail = (
         f"On the same visits, fills change the lists' score by {lift.value:+.4f} "
         f"(95% interval: {lift.low:+.4f} to {lift.high:+.4f})."
     )
+    if without and without.value:
+        detail += f" That is {abs(lift.value) / without.value:.1%} of it."
     if lift.low > 0:
         return Answer(question, "good", "Yes", detail, scores)
     if lift.high < 0:
         return Answer(question, "bad", "No, it hurts", detail, scores)
-    return Answer(question, "neutral", "Not measurably", f"{detail} That could be chance.", scores)
+    return Answer(question, "neutral", "Not measurably", f"{detail} It could be chance.", scores)
 
 
 def _unknown(question: str, bundle: Training | None, meanwhile: str) -> Answer:

@@ -11,7 +11,7 @@ from nightfill.home import Home
 from nightfill.jobs.report import answers, plots
 from nightfill.jobs.report.published import read_published
 from nightfill.jobs.status import status
-from nightfill.steps import locked
+from nightfill.steps import step
 from nightfill.storage.record import write_whole
 
 WEEKS = 12
@@ -26,27 +26,27 @@ templates = jinja2.Environment(
 templates.filters["number"] = "{:,}".format
 
 
+@step
 def write_report(home: Home) -> Path:
-    """Write today's report. It names shoppers, so the lock keeps it from outliving their erasure."""
-    with locked(home, "report"):
-        found, now = status(home), datetime.now(ZoneInfo(home.settings.shop.timezone))
-        published = read_published(home) if found.published_day else None
-        page = templates.get_template("page.html").render(
-            shop=home.root.name,
-            now=now,
-            version=metadata.version("nightfill"),
-            status=found,
-            published=published,
-            trainings=home.registry.load().history[-WEEKS:],
-            answers=[
-                answers.freshness(found),
-                answers.accuracy(found.bundle),
-                answers.enrichment(found.bundle),
-            ],
-            score=answers.score,
-            plots=plots,
-        )
-        path = home.root / "reports" / f"report-{now.date()}.html"
-        path.parent.mkdir(exist_ok=True)
-        write_whole(path, page.encode())
+    """Write today's report. It names shoppers, so the step's lock keeps it from outliving their erasure."""
+    found, now = status(home), datetime.now(ZoneInfo(home.settings.shop.timezone))
+    published = read_published(home) if found.published_day else None
+    page = templates.get_template("page.html").render(
+        shop=home.root.name,
+        now=now,
+        version=metadata.version("nightfill"),
+        status=found,
+        published=published,
+        trainings=home.registry.load().history[-WEEKS:],
+        answers=[
+            answers.freshness(found),
+            answers.accuracy(found.bundle),
+            answers.enrichment(found.bundle),
+        ],
+        score=answers.score,
+        plots=plots,
+    )
+    path = home.root / "reports" / f"report-{now.date()}.html"
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, page.encode())
     return path

@@ -5,8 +5,8 @@ A shop's own text never enters a plot, where it would be read as mathtext or lac
 
 import base64
 import io
-from collections.abc import Sequence
-from datetime import date
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -15,11 +15,13 @@ from matplotlib.figure import Figure
 
 from nightfill.jobs.report.answers import SYSTEMS, score
 from nightfill.jobs.report.published import Rows
+from nightfill.jobs.volumes import Volume
 from nightfill.storage.registry import Evaluation, Training
 
-OBSERVED, INFERRED, GREY, RED, INK, RULE = "#2457a6", "#b45309", "#7c8594", "#b42318", "#4b5565", "#e4e7ec"
+OBSERVED, PALE, INFERRED, RED = "#2457a6", "#7fa4df", "#b45309", "#b42318"
+INK, GREY, RULE = "#4b5565", "#7c8594", "#e4e7ec"
 STYLES = {"candidate": (OBSERVED, "o"), "sasrec": ("#0e8a7d", "s"), "trending": (GREY, "^")}
-GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "91-365": 91, "more": 366}
+GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "over 90": 91}
 MOST_DAYS = 400
 
 
@@ -56,12 +58,13 @@ def calibration(bundle: Training | None) -> str | None:
         return None
     axes = _axes("confidence", "share that were right")
     top = 1.05 * max(0.01, *confidence.values(), *(e.high for e in right))
-    axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, label="perfectly calibrated")
+    axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, label="ideal")
     _intervals(
         axes, [confidence[e.system] for e in right], right, INFERRED, "o", label="a tenth of the fills"
     )
     axes.set(xlim=(0, top), ylim=(0, top))
     for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5]))
         axis.set_major_formatter(ticker.PercentFormatter(1, decimals=0 if top > 0.1 else 1))
     _legend(axes)
     return _image(axes)
@@ -79,28 +82,44 @@ def gap_lengths(gaps: Rows) -> str | None:
     return _image(axes)
 
 
-def by_day(rows: Rows, column: str, color: str = OBSERVED) -> str | None:
-    """The last MOST_DAYS days, so that one stray old date cannot squash the rest."""
-    if not rows:
+def events_by_day(days: Rows) -> str | None:
+    return _image(_by_day({row.day: row.events for row in days}, "events", OBSERVED)) if days else None
+
+
+def rejects_by_day(days: Rows) -> str | None:
+    return _image(_by_day({row.day: row.rejected for row in days}, "rows", RED)) if days else None
+
+
+def recent_volumes(volumes: Sequence[Volume]) -> str | None:
+    if not any(volume.events or volume.usual for volume in volumes):
         return None
-    last: date = rows[-1].day
-    shown = [row for row in rows if (last - row.day).days < MOST_DAYS]
-    days = dates.date2num([row.day for row in shown])  # type: ignore[no-untyped-call]
-    counts = np.zeros(int(days[-1] - days[0]) + 1)
-    counts[(days - days[0]).astype(int)] = [getattr(row, column) for row in shown]
-    axes = _axes("", column)
-    axes.stairs(counts, days[0] - 0.5 + np.arange(len(counts) + 1), fill=True, color=color)
-    axes.set_xlim(min(days[0] - 1, days[-1] - 7), days[-1] + 1)
+    axes = _by_day({volume.day: volume.events for volume in volumes}, "events", PALE)
+    usual = np.array([volume.usual for volume in volumes], float)
+    days = np.array([volume.day for volume in volumes], "datetime64[D]")
+    axes.plot(days, usual, "_", color=INK, markeredgewidth=1.5, label="usual for the weekday")
+    _legend(axes)
+    return _image(axes)
+
+
+def _by_day(counts: Mapping[date, int], up: str, color: str) -> Axes:
+    """The last MOST_DAYS days at most, so that one stray old date cannot squash the rest."""
+    last = max(counts)
+    span = max(7, *((last - day).days + 1 for day in counts if (last - day).days < MOST_DAYS))
+    days = [last - timedelta(days=back) for back in reversed(range(span))]
+    edges = np.array([*days, last + timedelta(days=1)], "datetime64[h]") - np.timedelta64(12, "h")
+    axes = _axes("", up)
+    axes.stairs([counts.get(day, 0) for day in days], edges, fill=True, color=color)
+    axes.margins(x=0.02)
     locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     _whole_numbers(axes)
-    return _image(axes)
+    return axes
 
 
 def _axes(across: str, up: str) -> Axes:
     # Small enough for its lettering to stay legible at a phone's width.
-    axes = Figure((4.5, 2.9), layout="constrained").subplots()
+    axes = Figure((4, 2.7), layout="constrained").subplots()
     axes.set_xlabel(across, color=INK)
     axes.set_ylabel(up, color=INK)
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -113,7 +132,7 @@ def _axes(across: str, up: str) -> Axes:
 
 def _weeks(trainings: Sequence[Training], up: str) -> Axes:
     axes = _axes("trained through", up)
-    places = range(len(trainings) - 1, -1, -1 - (len(trainings) - 1) // 4)
+    places = range(len(trainings) - 1, -1, -1 - (len(trainings) - 1) // 3)
     axes.set_xticks(places, [str(trainings[place].trained_through) for place in places], fontsize=8.5)
     axes.set_xlim(-0.6, len(trainings) - 0.4)
     return axes
@@ -138,7 +157,7 @@ def _legend(axes: Axes) -> None:
 
 
 def _whole_numbers(axes: Axes) -> None:
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, steps=[1, 2, 5]))
     axes.yaxis.set_major_formatter("{x:,.0f}")
 
 

@@ -15,7 +15,7 @@ Rows = Sequence[Row[Any]]
 
 TOP, SHOPPERS = 10, 3
 DAYS = """
-SELECT day, shoppers, new_shoppers, views, carts, purchases, views + carts + purchases AS events
+SELECT day, new_shoppers, views, carts, purchases, views + carts + purchases AS events
 FROM daily_activity ORDER BY day
 """
 GAPS = "SELECT gap_end - gap_start AS days, count(*) AS gaps FROM gaps GROUP BY 1 ORDER BY 1"

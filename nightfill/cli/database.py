@@ -95,14 +95,17 @@ def stop(home: HomeOption = None) -> None:
     print("Stopped." if Cluster(open_home(home).root).stop() else "The embedded Postgres is not running.")
 
 
-def url(home: HomeOption = None) -> None:
+def url(
+    analyst: Annotated[bool, typer.Option("--analyst", help="As the role that can only read.")] = False,
+    home: HomeOption = None,
+) -> None:
     """Print the address for psql, without any password."""
     from nightfill.database.connection import address
 
     opened = open_home(home)
     if opened.settings.database.url is None:
         _embedded(home).start()
-    print(address(opened))
+    print(address(opened, analyst))
 
 
 def _embedded(home: Path | None) -> "Cluster":
