@@ -21,7 +21,7 @@ from nightfill.storage.registry import Evaluation, Training
 OBSERVED, PALE, INFERRED, RED = "#2457a6", "#7fa4df", "#b45309", "#b42318"
 INK, GREY, RULE = "#4b5565", "#7c8594", "#e4e7ec"
 STYLES = {"candidate": (OBSERVED, "o"), "sasrec": ("#0e8a7d", "s"), "trending": (GREY, "^")}
-GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "over 90": 91}
+GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "91+": 91}
 MOST_DAYS = 400
 
 
