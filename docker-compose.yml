@@ -1,4 +1,4 @@
-# Postgres, Airflow and a Spark cluster around one shared home. Start with: cp .env.example .env
+# Postgres, Airflow, a Spark cluster and the HTTP API around one shared home. Start with: cp .env.example .env
 name: nightfill
 
 x-nightfill: &nightfill
@@ -74,7 +74,7 @@ services:
       PRESET: ${PRESET:-native}
       TIMEZONE: ${TIMEZONE:-}
       PGPASSWORD: *password
-      NIGHTFILL_DATABASE__URL: postgresql://nightfill@postgres/nightfill
+      NIGHTFILL_DATABASE__URL: &database postgresql://nightfill@postgres/nightfill
       NIGHTFILL_INPUT__INBOX: /inbox
       NIGHTFILL_SPARK__MASTER: spark://spark-master:7077
     ports:
@@ -86,6 +86,24 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8080/api/v2/monitor/health"]
+
+  api:
+    <<: *nightfill
+    command: nightfill serve --host 0.0.0.0
+    environment:
+      PGPASSWORD: *password
+      NIGHTFILL_DATABASE__URL: *database
+      NIGHTFILL_SERVE__TOKEN: ${API_TOKEN:?Set API_TOKEN in .env}
+    volumes:
+      - home:/data:ro
+    ports:
+      - 127.0.0.1:${API_PORT:-8000}:8000
+    depends_on:
+      airflow: {condition: service_healthy}  # it creates the home
+    healthcheck:
+      <<: *health
+      # Not /health, which is 503 until the first night is published.
+      test: [CMD, curl, --fail, --silent, --output, /dev/null, "http://127.0.0.1:8000/openapi.json"]
 
 volumes:
   home:

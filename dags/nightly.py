@@ -1,23 +1,37 @@
 """Ingests the inbox and publishes enriched histories and recommendations for the day before.
 
+A scheduled run waits `schedule.wait_minutes` for the day's delivery, then publishes without it and fails.
 It also runs when a bundle is promoted. To run another day, trigger it with `day`.
 """
 
 from airflow.sdk import DAG, Param, chain, get_current_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
-from nightfill.dags.wiring import BUNDLE, BUNDLE_WANTED, TABLES, dag_options, day_of_this_run
+from nightfill.dags.wiring import (
+    BUNDLE,
+    BUNDLE_WANTED,
+    TABLES,
+    dag_options,
+    day_of_this_run,
+    due_time_of_this_run,
+)
+from nightfill.errors import NightfillError
 from nightfill.home import Home
 
 home = Home.open()
+poke_seconds = min(300, 5 * home.settings.schedule.wait_minutes + 1)  # a dozen looks at least
 
 
 # Each task imports its own step, so that parsing this file loads neither Spark nor torch.
-@task
-def ingest() -> None:
+@task.sensor(mode="reschedule", poke_interval=poke_seconds)
+def ingest() -> bool:
+    """Only a file's rows tell which day it is for, so each look loads what has arrived."""
     from nightfill.jobs.ingest import ingest
+    from nightfill.jobs.schedule import keeps_waiting
 
+    day, due = day_of_this_run(home), due_time_of_this_run()
     ingest(home)
+    return not (due and keeps_waiting(home, day, due))
 
 
 @task
@@ -43,9 +57,28 @@ def recommend() -> None:
 
 @task(outlets=[TABLES])
 def publish() -> None:
-    from nightfill.jobs.publish import publish
+    from nightfill.jobs.publish import Superseded, publish
+    from nightfill.steps import locked
 
-    publish(home)
+    with locked(home, "publish"):
+        try:
+            publish(home)
+        except Superseded:  # another run's steps came between ours, as in an Airflow backfill
+            from nightfill.jobs.night import run_night
+
+            run_night(home, day_of_this_run(home))
+
+
+@task(retries=0)
+def check_arrival() -> None:
+    from nightfill.jobs.schedule import delivery_is_missing
+
+    day, due = day_of_this_run(home), due_time_of_this_run()
+    if due and delivery_is_missing(home, day, due):
+        raise NightfillError(
+            f"The delivery for {day} is missing, so the night was published without it. "
+            f"Put it in {home.inbox}, then clear this run or leave it to the next night."
+        )
 
 
 @task(retries=0)  # a bad file is reported only once, so a retry would turn the run green
@@ -62,8 +95,8 @@ def request_first_training() -> None:
 
 
 options = dag_options(
+    home,
     home.settings.schedule.nightly,
-    home.settings.shop.timezone,
     BUNDLE,
     run_at_once=True,
     full=Param(False, type="boolean", description="Refill every shopper."),
@@ -75,5 +108,5 @@ with DAG("nightfill_nightly", doc_md=__doc__, **options) as dag:
         enrich(),
         recommend(),
         publish(),
-        [check_deliveries(), request_first_training()],
+        [check_arrival(), check_deliveries(), request_first_training()],
     )

@@ -1,4 +1,5 @@
-"""Trains a candidate on the events through yesterday, or through `day`, and promotes it if it earns it.
+"""Trains both models on the events through yesterday, or through `day`, and promotes each if it earns it.
+Then it writes the report. Pruning depends on nothing, so that it runs even when a training fails.
 
 It also runs after each night that had no bundle. Only a promotion starts the nightly DAG in turn,
 so a shop with too little data tries once a night.
@@ -22,6 +23,27 @@ def train() -> str:
     return train(home, day_of_this_run(home)).status
 
 
+@task(retries=1, execution_timeout=timedelta(hours=10))
+def train_cart() -> None:
+    from nightfill.jobs.cart import train_cart
+
+    train_cart(home, day_of_this_run(home))
+
+
+@task
+def write_report() -> None:
+    from nightfill.jobs.report import write_report
+
+    write_report(home)
+
+
+@task
+def prune() -> None:
+    from nightfill.jobs.prune import prune
+
+    prune(home)
+
+
 @task
 def publish_records() -> None:
     from nightfill.jobs.publish import publish_records
@@ -35,9 +57,10 @@ def announce_bundle(status: object) -> None:
         raise AirflowSkipException(f"The training was {status}, so there is no new bundle.")
 
 
-options = dag_options(
-    home.settings.schedule.weekly, home.settings.shop.timezone, BUNDLE_WANTED, run_at_once=False
-)
-with DAG("nightfill_weekly", doc_md=__doc__, **options) as dag:
+options = dag_options(home, home.settings.schedule.weekly, BUNDLE_WANTED, run_at_once=False)
+# One task at a time, since a second would only fill a worker's slot while it waits for the home's lock.
+with DAG("nightfill_weekly", doc_md=__doc__, max_active_tasks=1, **options) as dag:
     status = train()
-    chain(status, publish_records(), announce_bundle(status))
+    announce_bundle(status)
+    chain([status, train_cart()], publish_records(), write_report())
+    prune()

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, get_current_context
 
 from nightfill.home import Home
@@ -12,12 +13,18 @@ TABLES = Asset("nightfill_tables")  # a night was published
 BUNDLE = Asset("nightfill_bundle")  # a bundle was promoted
 BUNDLE_WANTED = Asset("nightfill_bundle_wanted")  # a night was published with no bundle
 
+ALERT = """
+<p>The task {{ ti.task_id }} of the run {{ run_id | e }} failed.</p>
+<pre>{{ exception | default("It was killed, or its worker was lost.") | e }}</pre>
+<p><a href="{{ ti.log_url | e }}">Its log</a>. <code>nightfill status</code> says how the data stands.</p>
+"""
+
 
 def dag_options(
-    cron: str, timezone: str, trigger: Asset, *, run_at_once: bool, **params: Param
+    home: Home, cron: str, trigger: Asset, *, run_at_once: bool, **params: Param
 ) -> dict[str, Any]:
     """Run on the cron and whenever `trigger` is updated; with `run_at_once`, also when first deployed."""
-    timetable = CronTriggerTimetable(cron, timezone=timezone, run_immediately=run_at_once)
+    timetable = CronTriggerTimetable(cron, timezone=home.settings.shop.timezone, run_immediately=run_at_once)
     day = Param(None, type=["null", "string"], format="date", description="A shop day. Empty: yesterday.")
     return {
         "schedule": AssetOrTimeSchedule(timetable=timetable, assets=[trigger], batch_asset_events=True),
@@ -31,8 +38,16 @@ def dag_options(
             "retry_delay": timedelta(minutes=5),
             # A step may first have to wait out a training, which holds the home's lock.
             "execution_timeout": timedelta(hours=12),
+            "on_failure_callback": _alert(home),
         },
     }
+
+
+def _alert(home: Home) -> SmtpNotifier | None:
+    """Airflow calls it once a task is out of retries."""
+    emails = list(home.settings.schedule.alert_emails)
+    subject = "{{ ti.dag_id }} failed at {{ ti.task_id }}"
+    return SmtpNotifier(emails, subject=subject, html_content=ALERT) if emails else None
 
 
 def resolve_day(
@@ -62,3 +77,9 @@ def day_of_this_run(home: Home) -> date:
         logical_date=run.logical_date,
         run_after=run.run_after,
     )
+
+
+def due_time_of_this_run() -> datetime | None:
+    """None unless the schedule started it: a run that someone asked for is owed no delivery."""
+    run = get_current_context()["dag_run"]
+    return run.run_after if run.run_type == "scheduled" else None

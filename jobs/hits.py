@@ -33,8 +33,8 @@ def list_hits(home: Home) -> list[DayHits]:
 
 def track_hits(home: Home) -> None:
     """Score the lake's lists on the days sessionized since. Hold the lock, and call before replacing them."""
-    state = home.lake.state()
-    were_published = state.parts.get("recommendations") == Vitals.of(home).lists
+    state, published = home.lake.state(), Vitals.of(home)
+    were_published = (state.listed_day, state.listed_version) == (published.day, published.model_version)
     if not (were_published and state.day and state.listed_day and state.day > state.listed_day):
         return
     since = (pc.field("day") > state.listed_day) & (pc.field("event") == "purchase")

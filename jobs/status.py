@@ -1,47 +1,109 @@
-"""How a home stands. Reads only the home, so it answers during a night and with the database down."""
+"""How a home stands. It reads only small records, so it answers during a night or with the database down."""
 
-from datetime import date, datetime
+import fcntl
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from nightfill.home import Home
+from nightfill.jobs.hits import DayHits, list_hits
+from nightfill.jobs.schedule import expected_day
+from nightfill.jobs.vitals import Vitals
+from nightfill.jobs.volumes import Volume
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.registry import Training
 from nightfill.storage.runs import Run, Runs
+
+# A night does not redo these, so it does not make up for their failure.
+WEEKLY_STEPS = {"train", "train_cart", "write_report", "prune"}
+ROW_COUNTS = ("rows_read", "kept", "duplicate", "filtered", "rejected")
 
 
 class Status(BaseModel):
     format: int = 1
     home: Path
+    problems: list[str]  # empty when all is well
+    stale: bool
     published_day: date | None
     published_at: datetime | None
     days_behind: int | None  # counted from yesterday
     last_event_day: date | None
+    missing_days: list[date]
+    volumes: list[Volume]  # the four weeks that end with the published day
+    unknown_item_share: float | None
+    hits: DayHits | None  # of the latest day counted
     bundle: Training | None
+    bundle_age_days: float | None
     files_loaded: int
     rows: dict[str, int]
     failed_files: list[Delivery]
+    failed_runs: list[Run]
     last_runs: list[Run]  # each step's latest
 
 
 def status(home: Home) -> Status:
-    runs, trainings, deliveries = Runs.of(home.root).runs, home.registry.load(), home.lake.state().deliveries
-    published = next(
-        (run for run in reversed(runs) if (run.step, run.status) == ("publish", "succeeded")), None
-    )
-    day = published.day if published else None
+    now, night, last_runs = datetime.now(UTC), Vitals.of(home), _last_runs(home)
+    bundle, deliveries = home.registry.load().current_training, home.lake.state().deliveries
     loaded = [file for file in deliveries if file.status == "loaded"]
-    counts = ("rows_read", "kept", "duplicate", "filtered", "rejected")
+    failed_files = [file for file in deliveries if file.status == "failed"]
+    failed_runs = [run for run in last_runs if _is_unmended(run, night)]
+    staleness = _staleness(night, expected_day(home, now))
     return Status(
         home=home.root,
-        published_day=day,
-        published_at=published.finished_at if published else None,
-        days_behind=max((home.day_to_run(None) - day).days, 0) if day else None,
+        problems=[
+            *staleness,
+            *(f"The last {run.step} {_ending(run)}" for run in failed_runs),
+            *(f"{file.path} was not loaded. {file.error}" for file in failed_files),
+        ],
+        stale=bool(staleness),
+        published_day=night.day,
+        published_at=night.published_at,
+        days_behind=max((home.day_to_run(None) - night.day).days, 0) if night.day else None,
         last_event_day=max((file.last_day for file in loaded if file.last_day), default=None),
-        bundle=next((t for t in trainings.history if t.version and t.version == trainings.current), None),
+        missing_days=[volume.day for volume in night.volumes if volume.missing],
+        volumes=night.volumes,
+        unknown_item_share=night.unknown_item_share,
+        hits=max(list_hits(home), key=lambda row: row.day, default=None),
+        bundle=bundle,
+        bundle_age_days=round((now - bundle.trained_at).total_seconds() / 86400, 2) if bundle else None,
         files_loaded=len(loaded),
-        rows={count: sum(getattr(file, count) for file in loaded) for count in counts},
-        failed_files=[file for file in deliveries if file.status == "failed"],
-        last_runs=sorted({run.step: run for run in runs}.values(), key=lambda run: run.started_at),
+        rows={count: sum(getattr(file, count) for file in loaded) for count in ROW_COUNTS},
+        failed_files=failed_files,
+        failed_runs=failed_runs,
+        last_runs=last_runs,
     )
+
+
+def _staleness(night: Vitals, expected: date) -> list[str]:
+    if night.day is None:
+        return ["No night has been published. Run `nightfill nightly`."]
+    if night.day < expected:
+        return [f"The data is stale: it ends with {night.day}, not {expected}. Run `nightfill nightly`."]
+    if night.volumes[-1].missing:
+        return [f"The data is stale: {night.day} had no delivery. Deliver it, then run `nightfill nightly`."]
+    return []
+
+
+def _is_unmended(run: Run, night: Vitals) -> bool:
+    if run.status not in {"failed", "interrupted"} or run.step == "check_deliveries":  # its file is named
+        return False
+    published_since = night.published_at and night.published_at > (run.finished_at or run.started_at)
+    return run.step in WEEKLY_STEPS or not published_since
+
+
+def _ending(run: Run) -> str:
+    return f"failed. {run.error}" if run.status == "failed" else "was cut short. Run it again."
+
+
+def _last_runs(home: Home) -> list[Run]:
+    """A run that is marked as running while nobody holds the lock has died."""
+    runs = Runs.of(home.root).runs
+    if any(run.status == "running" for run in runs):
+        with suppress(BlockingIOError, FileNotFoundError), (home.root / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            runs = Runs.of(home.root).runs
+            for run in runs:
+                run.status = "interrupted" if run.status == "running" else run.status
+    return sorted({run.step: run for run in runs}.values(), key=lambda run: run.started_at)

@@ -17,6 +17,6 @@ def trending_items(shop: Log) -> pa.Table:
             "rank": np.arange(1, len(items) + 1, dtype=np.int32),
             "item_id": shop.catalog.ids.take(items),
             "score": trending.shares[items],
-            "reason": pa.array([reasons._others(item, -1) for item in items.tolist()], pa.string()),
+            "reason": pa.array([reasons.of_others(item, -1) for item in items.tolist()], pa.string()),
         }
     )

@@ -18,7 +18,7 @@ FILE = "vitals.json"
 class Vitals(Record):
     day: date | None = None
     published_at: datetime | None = None
-    lists: list[str] = []  # the lake's parts
+    model_version: str | None = None
     volumes: list[Volume] = []
     unknown_item_share: float | None = None
 
@@ -34,7 +34,7 @@ def record_vitals(home: Home) -> None:
     Vitals(
         day=state.day,
         published_at=datetime.now(UTC),
-        lists=state.parts.get("recommendations", []),
+        model_version=state.listed_version,
         volumes=recent,
         unknown_item_share=_unknown_item_share(home, recent, state.listed_version),
     ).save(home.root / FILE)

@@ -16,11 +16,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
-from croniter import croniter
 
 from nightfill import dags
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.jobs.schedule import check_schedules
 
 LOOPBACK = "127.0.0.1"
 SERVICES = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
@@ -53,7 +53,7 @@ class LocalAirflow:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Start the services and wait until they are healthy. Stop them, and their tasks, on the way out."""
-        self._check_schedules()
+        check_schedules(self.home)
         self._check_port()
         self.folder.mkdir(mode=0o700, exist_ok=True)
         with self._only_one(), ExitStack() as stack:
@@ -104,11 +104,6 @@ class LocalAirflow:
             "AIRFLOW__DAG_PROCESSOR__PRINT_STATS_INTERVAL": "0",
             "AIRFLOW__LOGGING__NAMESPACE_LEVELS": " ".join(f"{name}=WARNING" for name in CHATTY_LOGGERS),
         }
-
-    def _check_schedules(self) -> None:
-        for name, cron in self.home.settings.schedule:
-            if not croniter.is_valid(cron):
-                raise NightfillError(f"schedule.{name} is {cron!r}. Write it as cron, such as '0 2 * * *'.")
 
     def _check_port(self) -> None:
         try:

@@ -13,13 +13,17 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 import pytest
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Mailbox
 
 from nightfill.database.cluster import Cluster
+from nightfill.database.reader import streamed
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.scheduler import LocalAirflow
 from nightfill.setup import create_home
 from nightfill.simulation import write_shop
+from nightfill.storage.runs import Run, Runs
 
 NIGHTFILL = Path(sys.executable).with_name("nightfill")
 NIGHTLY, WEEKLY = "nightfill_nightly", "nightfill_weekly"
@@ -44,23 +48,29 @@ class Api:
         with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
             return json.load(response)
 
-    def wait_for_runs(self, count):
-        """The DAG and the kind of every run, once `count` of them have succeeded."""
+    def wait_for_runs(self, count, failing=None):
+        """The DAG and the kind of every run, once `count` of them have ended."""
         deadline = time.monotonic() + 600
         while time.monotonic() < deadline:
             tasks = self.call("/api/v2/dags/~/dagRuns/~/taskInstances")["task_instances"]
-            assert not [task["task_id"] for task in tasks if task["state"] in ("failed", "up_for_retry")]
+            assert {task["task_id"] for task in tasks if task["state"] in ("failed", "up_for_retry")} <= {
+                failing
+            }
             runs = self.call("/api/v2/dags/~/dagRuns?order_by=id")["dag_runs"]
-            if sum(run["state"] == "success" for run in runs) >= count:
+            if sum(run["state"] in ("success", "failed" if failing else "success") for run in runs) >= count:
                 return [(run["dag_id"], run["run_type"]) for run in runs]
             time.sleep(2)
-        pytest.fail(f"Fewer than {count} runs succeeded in time.")
+        pytest.fail(f"Fewer than {count} runs ended in time.")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @contextmanager
 def airflow(home):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        local = LocalAirflow(home, free.getsockname()[1])
+    local = LocalAirflow(home, free_port())
     command = [NIGHTFILL, "airflow", "--home", home.root, "--port", str(local.port)]
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -78,8 +88,8 @@ def alive(processes):
 
 def tables(home):
     def rows(query):
-        output = subprocess.check_output([NIGHTFILL, "sql", "--home", home.root, query], text=True)
-        return sorted(output.splitlines()[1:])
+        with streamed(home, query) as (_, found):
+            return sorted(found, key=str)
 
     return {table: rows(f"select {columns} from {table}") for table, columns in TABLES.items()}
 
@@ -104,13 +114,22 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
     with airflow(scheduled) as (process, local):
         api = Api(local)
         api.wait_for_runs(3)
-        api.call(f"/api/v2/dags/{NIGHTLY}/dagRuns", {"logical_date": None})
-        assert api.wait_for_runs(4) == [
+        # Two runs for old days at once: a backfill's do not count against the DAG's one active run.
+        old = scheduled.today() - timedelta(days=9)
+        week_ago = {
+            "from_date": f"{old + timedelta(days=1)}T00:00Z",
+            "to_date": f"{old + timedelta(days=1)}T23:59Z",
+        }
+        api.call(f"/api/v2/dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"day": str(old)}})
+        api.call("/api/v2/backfills", {"dag_id": NIGHTLY, **week_ago})
+        assert api.wait_for_runs(5) == [
             (NIGHTLY, "scheduled"),
             (WEEKLY, "asset_triggered"),
             (NIGHTLY, "asset_triggered"),
             (NIGHTLY, "manual"),
+            (NIGHTLY, "backfill"),
         ]
+        assert list((scheduled.root / "reports").glob("*.html"))
         assert {dag["dag_id"] for dag in api.call("/api/v2/dags")["dags"]} == {NIGHTLY, WEEKLY}
         assert stat.S_IMODE(local.login_file.stat().st_mode) == 0o600
 
@@ -126,14 +145,32 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
     published = tables(scheduled)
     assert published == tables(by_hand)
     assert all(published.values())
-    assert any(",inferred," in row for row in published["enriched_history"])
+    assert any("inferred" in row for row in published["enriched_history"])
+
+
+@pytest.fixture
+def smtp(tmp_path):
+    server = Controller(Mailbox(tmp_path / "mail"), "127.0.0.1", free_port())
+    server.start()
+    yield server
+    server.stop()
 
 
 @pytest.mark.spark
-def test_an_empty_shop_tries_to_train_once_and_a_dead_scheduler_stops_the_rest(home):
+def test_a_shop_with_no_delivery_is_emailed_and_a_dead_scheduler_stops_the_rest(home, smtp, monkeypatch):
+    monkeypatch.setenv("NIGHTFILL_SCHEDULE__WAIT_MINUTES", "0")
+    monkeypatch.setenv("NIGHTFILL_SCHEDULE__ALERT_EMAILS", '["ops@example.com"]')
+    long_ago = datetime.now(UTC) - timedelta(days=3)
+    Runs(runs=[Run(run_id="1", step="ingest", status="succeeded", started_at=long_ago)]).store(home.root)
+    extra = json.dumps({"from_email": "airflow@example.com", "disable_ssl": True, "disable_tls": True})
     with airflow(home) as (process, local):
         api = Api(local)
-        api.wait_for_runs(2)
+        server = {"conn_type": "smtp", "host": smtp.hostname, "port": smtp.port, "extra": extra}
+        api.call("/api/v2/connections", {"connection_id": "smtp_default", **server})
+        api.wait_for_runs(2, failing="check_arrival")
+        (alert,) = smtp.handler.mailbox
+        assert (alert["To"], alert["Subject"]) == ("ops@example.com", f"{NIGHTLY} failed at check_arrival")
+        assert b"is missing, so the night was published" in alert.get_payload(0).get_payload(decode=True)
         assert api.call("/api/v2/assets/events?name_pattern=nightfill_bundle")["total_entries"] == 1
         assert [training.status for training in home.registry.load().history] == ["skipped"]
 

@@ -15,7 +15,7 @@ DESCRIBE = """
 import json, runpy, sys
 dags = [runpy.run_path(path)["dag"] for path in sys.argv[1:]]
 print(json.dumps({
-    "heavy": sorted({"torch", "pyspark", "numba"} & set(sys.modules)),
+    "heavy": sorted({"torch", "pyspark", "numba", "matplotlib"} & set(sys.modules)),
     **{
         dag.dag_id: {
             "cron": [dag.timetable.timetable.expression, str(dag.timetable.timetable.timezone)],
@@ -23,6 +23,7 @@ print(json.dumps({
             "next": {task.task_id: sorted(task.downstream_task_ids) for task in dag.tasks},
             "not_retried": [task.task_id for task in dag.tasks if not task.retries],
             "no_timeout": [task.task_id for task in dag.tasks if not task.execution_timeout],
+            "no_alert": [task.task_id for task in dag.tasks if not task.on_failure_callback],
         }
         for dag in dags
     },
@@ -44,6 +45,7 @@ def parsed(shop, tmp_path_factory):
         "AIRFLOW_HOME": str(airflow),
         "NIGHTFILL_HOME": str(shop.root),
         "NIGHTFILL_SCHEDULE__NIGHTLY": "30 1 * * *",
+        "NIGHTFILL_SCHEDULE__ALERT_EMAILS": '["ops@example.com"]',
     }
     command = [sys.executable, "-c", DESCRIBE, folder / "nightly.py", folder / "weekly.py"]
     return json.loads(subprocess.check_output(command, env=os.environ | variables).splitlines()[-1])
@@ -80,26 +82,32 @@ def test_the_nightly_dag_has_a_task_for_each_step(parsed):
             "sessionize": ["enrich"],
             "enrich": ["recommend"],
             "recommend": ["publish"],
-            "publish": ["check_deliveries", "request_first_training"],
+            "publish": ["check_arrival", "check_deliveries", "request_first_training"],
+            "check_arrival": [],
             "check_deliveries": [],
             "request_first_training": [],
         },
-        "not_retried": ["check_deliveries"],
+        "not_retried": ["check_arrival", "check_deliveries"],
         "no_timeout": [],
+        "no_alert": [],
     }
 
 
-def test_the_weekly_dag_publishes_its_records_before_it_announces_a_bundle(parsed):
+def test_the_weekly_dag_announces_a_bundle_and_prunes_whatever_else_fails(parsed):
     assert parsed["nightfill_weekly"] == {
         "cron": ["0 4 * * 0", "Asia/Tokyo"],
         "limits": [False, 1],
         "next": {
             "train": ["announce_bundle", "publish_records"],
-            "publish_records": ["announce_bundle"],
+            "train_cart": ["publish_records"],
+            "publish_records": ["write_report"],
+            "write_report": [],
+            "prune": [],
             "announce_bundle": [],
         },
         "not_retried": [],
         "no_timeout": [],
+        "no_alert": [],
     }
 
 

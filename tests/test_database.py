@@ -10,6 +10,8 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.connection import address
 from nightfill.database.programs import program
 from nightfill.database.reader import streamed
+from nightfill.database.schema import run_script
+from nightfill.database.writer import writing
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.setup import create_home
@@ -74,13 +76,10 @@ def test_queries_cannot_write(server, embedded, request, tmp_path):
     ]:
         with pytest.raises(NightfillError, match="Postgres says"):
             rows(home, query)
+    with pytest.raises(NightfillError, match="permission denied"):
+        rows(home, "SELECT pg_read_file('PG_VERSION')")
     assert rows(home, "SELECT * FROM notes") == [("1",)]
     assert not (tmp_path / "ran").exists()
-
-
-def test_the_embedded_reader_cannot_touch_the_servers_files(server):
-    with pytest.raises(NightfillError, match="permission denied"):
-        rows(server, "SELECT pg_read_file('PG_VERSION')")
 
 
 def test_queries_are_taken_literally_and_streamed(server):
@@ -99,6 +98,7 @@ def test_queries_are_taken_literally_and_streamed(server):
         "postgresql://ann:s3cret@/shop?host={folder}",
         "postgres://ann@/shop?host={folder}&password=s3cret",
         "postgresql://ann:a@s3cret@/shop?host={folder}",
+        "postgresql://ann:a@/s3cret@/shop?host={folder}",
         "mysql://ann:s3cret@/shop",
         "s3cret",
     ],
@@ -108,3 +108,39 @@ def test_a_bad_address_is_explained_without_its_password(home, url, monkeypatch)
     with pytest.raises(NightfillError, match=r"database\.url") as refusal:
         rows(Home.open(home.root), "SELECT 1")
     assert "s3cret" not in str(refusal.value) and "\n" not in str(refusal.value)
+
+
+def test_the_analyst_reads_every_view_even_a_later_one_and_nothing_else(tmp_path, database_url):
+    home = create_home(tmp_path)
+    with writing(home) as database:
+        run_script(database.connection, "CREATE VIEW nightfill.later AS SELECT 1; CREATE TABLE public.own ()")
+    with writing(home):
+        pass
+    analyst = address(home, analyst=True)
+    views = psql(analyst, "SELECT viewname FROM pg_views WHERE schemaname = 'nightfill'").split()
+    assert {"later", "list_hits", "fills"} <= set(views)
+    psql(analyst, "; ".join(f"SELECT FROM {view}" for view in views))
+    for query in [
+        "DELETE FROM items",
+        "TABLE nightfill_data.items",
+        "TABLE own",
+        "CREATE TABLE nightfill.t ()",
+    ]:
+        with pytest.raises(subprocess.CalledProcessError) as refusal:
+            psql(analyst, query)
+        assert "permission denied" in refusal.value.stderr
+
+
+@pytest.mark.parametrize("may_create_roles", [True, False])
+def test_an_owner_who_is_no_superuser_publishes_and_queries(
+    tmp_path, database_url, monkeypatch, may_create_roles
+):
+    name = psql(database_url, "SELECT current_database()")
+    rights = "CREATEROLE" if may_create_roles else ""
+    psql(database_url, f"CREATE ROLE {name} LOGIN {rights}; GRANT CREATE ON DATABASE {name} TO {name}")
+    monkeypatch.setenv("NIGHTFILL_DATABASE__URL", database_url.replace("//nightfill@", f"//{name}@"))
+    home = create_home(tmp_path)
+    with writing(home):
+        pass
+    role = f"nightfill_analyst_{name}" if may_create_roles else name
+    assert rows(home, "SELECT current_user, count(*) FROM fills") == [(role, "0")]

@@ -1,3 +1,29 @@
 """The command that serves the HTTP API."""
 
-COMMANDS = ()
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from nightfill.cli.common import HomeOption, open_home
+
+
+def serve(
+    home: HomeOption = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port. 0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="The address. Beyond loopback it needs serve.token.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve recommendations, histories and cart predictions over HTTP, until Ctrl-C."""
+    from nightfill.web.server import create_server, listen
+
+    opened = open_home(home)
+    with suppress(KeyboardInterrupt), listen(opened, host, port) as listener:
+        server = create_server(opened)
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        print(f"Serving at {url} (see {url}/docs). Ctrl-C stops it.", flush=True)
+        server.run([listener])
+
+
+COMMANDS = (serve,)

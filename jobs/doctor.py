@@ -1,0 +1,153 @@
+"""Can Nightfill run here? Each check returns what it found, or raises the cause and the fix."""
+
+import os
+import re
+import shutil
+import socket
+import stat
+import subprocess
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from nightfill.database.connection import address, connect
+from nightfill.database.programs import program
+from nightfill.errors import NightfillError, first_line
+from nightfill.home import SETTINGS_FILE, Home, locate
+from nightfill.jobs.schedule import check_schedules
+from nightfill.settings import Settings
+from nightfill.spark import find_java
+from nightfill.storage.lake import size
+from nightfill.storage.pseudonyms import pseudonym_key
+
+LEAST_JAVA, LEAST_POSTGRES = 17, 14
+GB = 10**9
+RIGHTS = """
+SELECT current_setting('server_version_num')::int / 10000, pg_is_in_recovery(),
+    has_database_privilege(current_database(), 'CREATE'), current_setting('server_encoding')
+"""
+
+
+class Finding(NamedTuple):
+    subject: str
+    ok: bool
+    text: str
+
+
+def doctor(folder: Path | None) -> Iterator[Finding]:
+    """With no readable settings, the machine is checked for the default ones."""
+    try:
+        home = Home.open(folder)
+    except (NightfillError, OSError) as error:
+        home = Home(locate(folder), Settings())
+        yield Finding("Settings", False, str(error))
+    else:
+        yield _examine("Settings", _settings, home)
+    checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
+    for subject, check in checks.items():
+        yield _examine(subject, check, home)
+
+
+def _examine(subject: str, check: Callable[[Home], str], home: Home) -> Finding:
+    try:
+        return Finding(subject, True, check(home))
+    except NightfillError as error:
+        return Finding(subject, False, str(error))
+    except OSError as error:
+        return Finding(subject, False, f"{error}. Check that path, and this user's rights to it.")
+
+
+def _settings(home: Home) -> str:
+    check_schedules(home)
+    if home.lake.state().email_key:
+        pseudonym_key(home)
+    if not (home.inbox.is_dir() and os.access(home.inbox, os.R_OK | os.X_OK)):
+        raise NightfillError(f"The inbox {home.inbox} cannot be read. Create it, or correct input.inbox.")
+    file = home.root / SETTINGS_FILE
+    written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    has_password = re.search(r"://[^/]*:[^/]*@|password=", written.get("database", {}).get("url", ""))
+    is_open = file.stat().st_mode & stat.S_IROTH and home.root.stat().st_mode & stat.S_IXOTH
+    if is_open and (has_password or written.get("serve", {}).get("token")):
+        raise NightfillError(f"{file} holds a secret that every user can read. Run `chmod o-r` on it.")
+    return f"{home.root}, preset {home.settings.input.preset}, {home.settings.shop.timezone}"
+
+
+def _java(_: Home) -> str:
+    find_java()
+    folder = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=f"{folder}/bin" if folder else None)
+    fix = f"Install Java {LEAST_JAVA} or newer (`sudo apt-get install default-jre-headless`)"
+    if not java:
+        raise NightfillError(f"There is no java in JAVA_HOME ({folder}). {fix}, and correct or unset that.")
+    said = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace").stderr
+    version = re.search(r'version "((\d+)[^"]*)"', said)
+    if not version or int(version[2]) < LEAST_JAVA:
+        found = f"is version {version[1]}" if version else "does not run"
+        raise NightfillError(f"{java} {found}. {fix}, or point JAVA_HOME at one.")
+    return f"{version[1]} at {java}"
+
+
+def _spark(home: Home) -> str:
+    master = home.settings.spark.master or "local"
+    if master.startswith("spark://") and "," not in master:
+        try:
+            url = urlsplit(master)
+            socket.create_connection((url.hostname, url.port or 7077), timeout=5).close()
+        except (OSError, ValueError) as error:
+            raise NightfillError(
+                f"{master} does not answer ({first_line(error)}). Start it, or correct spark.master."
+            ) from None
+    return master
+
+
+def _postgres(home: Home) -> str:
+    if home.settings.database.url is None and not (home.root / SETTINGS_FILE).exists():
+        return f"programs in {Path(program('initdb')).parent}"
+    with connect(home) as connection:
+        version, is_standby, may_create, encoding = connection.exec_driver_sql(RIGHTS).one()
+    if version < LEAST_POSTGRES:
+        raise NightfillError(f"The server is version {version}. Upgrade it to {LEAST_POSTGRES} or newer.")
+    if is_standby:
+        raise NightfillError("The server is a read-only standby. Point database.url at the primary.")
+    if not may_create:
+        raise NightfillError("This role may not create schemas. GRANT CREATE ON DATABASE to it.")
+    if encoding != "UTF8":
+        raise NightfillError(f"The database's encoding is {encoding}. Create one with ENCODING 'UTF8'.")
+    return f"{version} at {address(home)}"
+
+
+def _gpu(home: Home) -> str:
+    import torch
+
+    from nightfill.jobs.model_inputs import device
+
+    chosen = device(home)
+    if chosen.type == "cpu":
+        unused = shutil.which("nvidia-smi") and not torch.cuda.is_available()
+        hint = " The machine has an NVIDIA driver: to use it, install PyTorch's CUDA build." if unused else ""
+        return f"none in use; the networks run on the CPU.{hint}"
+    try:
+        torch.ones(1, device=chosen).add(1).item()
+    except RuntimeError as error:
+        raise NightfillError(
+            f"{chosen} does not compute ({first_line(error)}). "
+            "Install the PyTorch build for its driver, or set compute.device to cpu."
+        ) from None
+    return torch.cuda.get_device_name(chosen)
+
+
+def _disk(home: Home) -> str:
+    folder = next(path for path in (home.root, *home.root.parents) if path.exists())
+    if not os.access(folder, os.W_OK):
+        raise NightfillError(f"{folder} cannot be written to. Run as its owner, or pass another --home.")
+    # A full night writes the lake anew before it deletes the old one, and the database likewise.
+    lake = size(home.lake.root)
+    free, needed = shutil.disk_usage(folder).free, GB + lake * (2 if home.settings.database.url else 10)
+    if free < needed:
+        raise NightfillError(
+            f"{free / GB:.1f} GB are free in {folder}, and a full night may take {needed / GB:.1f}. "
+            "Run `nightfill prune`, or make room."
+        )
+    return f"{free / GB:.1f} GB free in {folder}"

@@ -1,0 +1,81 @@
+"""The current cart model, swapped for a newer one between requests."""
+
+import asyncio
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from nightfill.errors import NightfillError, first_line
+from nightfill.home import Home
+from nightfill.web.pool import Pool
+from nightfill.web.shapes import Suggestion, Suggestions, Visit
+
+if TYPE_CHECKING:
+    from nightfill.jobs.cart import CartPredictor
+
+LOOK_EVERY_SECONDS = 1
+SPARE_PICKS = 100  # in place of those that turn out to be unavailable
+
+log = logging.getLogger(__name__)
+
+
+class Carts:
+    def __init__(self, home: Home, pool: Pool) -> None:
+        self._home, self._pool = home, pool
+        self._predictor: CartPredictor | None = None
+        self._worker = ThreadPoolExecutor(1)  # more would only take turns, and crowd out the event loop
+        self._trouble: str | None = None
+
+    @property
+    def version(self) -> str | None:
+        return self._predictor.version if self._predictor else None
+
+    async def suggest(self, visit: Visit) -> Suggestions:
+        """The model's picks that are on sale, then trending items if they are too few."""
+        predictor, picks = self._predictor, []
+        if predictor:
+            viewed = [item.strip() for item in visit.items]
+            predicted = await asyncio.wrap_future(
+                self._worker.submit(predictor.predict, viewed, visit.k + SPARE_PICKS)
+            )
+            night = await self._pool.row("on_sale", [pick.item_id for pick in predicted])
+            on_sale = set(night["items"])
+            picks = [pick for pick in predicted if pick.item_id in on_sale][: visit.k]
+        items = [Suggestion.model_validate(pick, from_attributes=True) for pick in picks]
+        if len(items) < visit.k:
+            taken = [item.item_id for item in items]
+            night = await self._pool.row("suggestions", None, visit.k - len(items), None, taken)
+            items += map(Suggestion.model_validate, night["items"])
+        return Suggestions(
+            items=items, day=night["day"], model_version=predictor.version if predictor else None
+        )
+
+    async def follow(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_EVERY_SECONDS)
+            await asyncio.to_thread(self.refresh)
+
+    def refresh(self) -> None:
+        """A bundle that cannot be loaded leaves the one before it serving."""
+        try:
+            if self._home.cart_registry.load().current != self.version:
+                self._predictor = _load(self._home)
+                log.info("The cart bundle is now %s.", self.version)
+            self._trouble = None
+        except (NightfillError, OSError, ValueError) as error:
+            if first_line(error) != self._trouble:
+                self._trouble = first_line(error)
+                log.error("The cart bundle was not loaded. %s", self._trouble)
+
+
+def _load(home: Home) -> "CartPredictor | None":
+    # Imported here, so that a shop with no carts never loads torch.
+    import torch
+
+    from nightfill.jobs.cart import load_cart
+
+    torch.set_num_threads(1)
+    predictor = load_cart(home)
+    if predictor:
+        predictor.predict([], 1)  # so that no visitor waits for what the first call sets up
+    return predictor

@@ -1,0 +1,96 @@
+"""A few connections that the event loop waits on itself, since threads would double a request's cost."""
+
+import asyncio
+from typing import Any
+
+import psycopg2
+from psycopg2.extensions import POLL_OK, POLL_WRITE
+
+from nightfill.database.cluster import Cluster
+from nightfill.database.connection import driver_options
+from nightfill.database.schema import SQL
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+
+SIZE = 8
+PATIENCE_SECONDS = 1.5
+DOWN = "The database is down or does not answer in time. Try again, or run `nightfill doctor`."
+UNPUBLISHED = "No night has been published to this database. Run `nightfill nightly`."
+
+
+class Pool:
+    def __init__(self, home: Home) -> None:
+        self._options = driver_options(home, read_only=True)
+        self._embedded = None if home.settings.database.url else Cluster(home.root)
+        self._idle: list[Any] = []
+        self._turns = asyncio.Semaphore(SIZE)
+
+    async def row(self, statement: str, *values: object) -> dict[str, Any]:
+        """The one row of a statement in sql/serve/session.sql."""
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS), self._turns:
+                rows = await self._ask(statement, values)
+        except psycopg2.errors.UndefinedTable:
+            raise NightfillError(UNPUBLISHED) from None
+        except (TimeoutError, psycopg2.Error):
+            raise NightfillError(DOWN) from None
+        if not rows:
+            raise NightfillError(UNPUBLISHED)
+        return rows[0]
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    async def _ask(self, statement: str, values: tuple[object, ...]) -> list[dict[str, Any]]:
+        if self._idle:
+            try:
+                return await self._ask_on(self._idle.pop(), statement, values)
+            except psycopg2.Error:  # as after a restart, which has ended the other idle ones too
+                self.close()
+        connection = await asyncio.to_thread(self._connect)  # it looks the host's name up
+        await _run(connection, (SQL / "serve/session.sql").read_text(encoding="utf-8"))
+        return await self._ask_on(connection, statement, values)
+
+    async def _ask_on(
+        self, connection: Any, statement: str, values: tuple[object, ...]
+    ) -> list[dict[str, Any]]:
+        arguments = f"({', '.join(['%s'] * len(values))})" if values else ""
+        cursor = await _run(connection, f"EXECUTE {statement} {arguments}", values)
+        rows = [dict(zip((column.name for column in cursor.description), row, strict=True)) for row in cursor]
+        self._idle.append(connection)
+        return rows
+
+    def _connect(self) -> Any:
+        # A server that ops have stopped stays stopped, and by now its socket's path may be someone else's.
+        if self._embedded and not self._embedded.is_up():
+            raise NightfillError(DOWN)
+        return psycopg2.connect(**self._options, async_=True)
+
+
+async def _run(connection: Any, query: str, values: tuple[object, ...] = ()) -> Any:
+    try:
+        await _until_ready(connection)
+        cursor = connection.cursor()
+        cursor.execute(query, values)
+        await _until_ready(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return cursor
+
+
+async def _until_ready(connection: Any) -> None:
+    loop = asyncio.get_running_loop()
+    while (state := connection.poll()) != POLL_OK:
+        ready, socket = asyncio.Event(), connection.fileno()
+        watch, unwatch = (
+            (loop.add_writer, loop.remove_writer)
+            if state == POLL_WRITE
+            else (loop.add_reader, loop.remove_reader)
+        )
+        watch(socket, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            unwatch(socket)

@@ -1,0 +1,78 @@
+"""Listening."""
+
+import gc
+import logging
+import socket
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from nightfill.database.cluster import Cluster
+from nightfill.errors import NightfillError
+from nightfill.home import Home
+from nightfill.web.app import create_app
+from nightfill.web.guard import is_loopback
+
+MAX_HEAD_BYTES = 64_000
+
+
+class CappedHead(HttpToolsProtocol):
+    """Uvicorn's fast parser would take a path and headers of any size."""
+
+    head_bytes: int | None = 0  # None: within a body
+
+    def data_received(self, data: bytes) -> None:
+        if self.head_bytes is not None:
+            self.head_bytes += len(data)
+        super().data_received(data)
+        if (self.head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The path and headers are longer than {MAX_HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self.head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self.head_bytes = 0
+        super().on_message_complete()
+
+
+def check_host(home: Home, host: str) -> None:
+    if not (is_loopback(host) or _token(home)):
+        raise NightfillError(
+            f"Listening on {host!r} would show shoppers' histories to the network. "
+            "Set serve.token (or NIGHTFILL_SERVE__TOKEN) first, or leave --host out."
+        )
+
+
+def listen(home: Home, host: str, port: int) -> socket.socket:
+    check_host(home, host)
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise NightfillError(
+            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
+        ) from None
+
+
+def create_server(home: Home) -> uvicorn.Server:
+    if home.settings.database.url is None:
+        Cluster(home.root).start()
+    config = uvicorn.Config(
+        create_app(home, _token(home)),
+        http=CappedHead,
+        ws="none",
+        headers=[("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")],
+        server_header=False,
+        proxy_headers=False,
+        access_log=False,  # paths hold shoppers' ids and emails
+        log_level=logging.WARNING,
+        timeout_graceful_shutdown=5,
+    )
+    gc.freeze()  # or each full collection would stop all requests to walk through every imported module
+    return uvicorn.Server(config)
+
+
+def _token(home: Home) -> str | None:
+    token = home.settings.serve.token
+    return token.get_secret_value().strip() if token else None

@@ -1,0 +1,69 @@
+"""What the API takes and gives."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from nightfill.layouts.blocks import MAX_ID, MAX_TEXT
+
+MAX_ITEMS, MAX_K, MAX_PAGE = 1000, 200, 1000
+NO_NUL = r"^[^\x00]*$"  # Postgres cannot hold it, so no id has it
+
+# An email is hashed before its length counts, so a shopper's id may be longer than an item's.
+UserId = Annotated[str, StringConstraints(min_length=1, max_length=4 * MAX_ID, pattern=NO_NUL)]
+ItemId = Annotated[str, StringConstraints(max_length=MAX_ID, pattern=NO_NUL)]
+Category = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=NO_NUL)]
+
+
+class Visit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    items: list[ItemId] = Field(max_length=MAX_ITEMS, description="The items viewed so far, oldest first.")
+    k: int = Field(10, ge=1, le=MAX_K, strict=True, description="How many items to return.")
+
+
+class Suggestion(BaseModel):
+    item_id: str
+    score: float | None = Field(description="From 0 to 1. Compare it only within one source.")
+    source: str = Field(description="model or trending.")
+    reason: str | None
+
+
+class Suggestions(BaseModel):
+    items: list[Suggestion] = Field(description="Best first.")
+    day: date = Field(description="The published night.")
+    model_version: str | None = Field(description="The bundle in use. Null while there is none.")
+
+
+class Entry(BaseModel):
+    """A row of the view enriched_history. An inferred one is a guess, and has no event or time."""
+
+    position: int
+    item_id: str
+    origin: Literal["observed", "inferred"]
+    event: str | None
+    occurred_at: datetime | None
+    day: date | None
+    gap_start: date | None
+    gap_end: date | None
+    fill_rank: int | None
+    confidence: float | None
+    model_version: str | None
+
+
+class History(BaseModel):
+    items: list[Entry] = Field(description="Oldest first.")
+    day: date = Field(description="The published night.")
+    next_after: int | None = Field(description="Pass it as `after` for the next page. Null on the last.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    day: date = Field(description="The published night.")
+    model_version: str | None = Field(description="The bundle behind the lists.")
+    cart_version: str | None = Field(description="The bundle behind the cart predictions.")
+
+
+class Problem(BaseModel):
+    detail: str

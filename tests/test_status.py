@@ -1,0 +1,180 @@
+"""Monitoring, on a lake that is written by hand."""
+
+import json
+from datetime import UTC, date, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from nightfill.jobs import doctor
+from nightfill.jobs.hits import count_hits, list_hits, track_hits
+from nightfill.jobs.schedule import delivery_is_missing, expected_day, keeps_waiting
+from nightfill.jobs.status import status
+from nightfill.jobs.status_metrics import StatusMetrics
+from nightfill.jobs.vitals import record_vitals
+from nightfill.setup import create_home
+from nightfill.steps import locked
+from nightfill.storage.deliveries import Delivery
+from nightfill.storage.runs import Run, Runs
+from nightfill.storage.schemas import EVENTS, HISTORIES, RECOMMENDATIONS
+from nightfill.storage.shopper_table import ShopperTable
+
+NOW = datetime.now(UTC)
+YESTERDAY = NOW.date() - timedelta(days=1)
+
+
+def ago(days):
+    return YESTERDAY - timedelta(days=days)
+
+
+def deliver(home, counts):
+    """Events by day, every fourth on a new item."""
+    rows = [
+        {"day": day, "item_id": "tea" if number % 4 else "new", "first_copy": True}
+        for day, count in counts.items()
+        for number in range(count)
+    ]
+    days = {"first_day": min(counts, default=None), "last_day": max(counts, default=None)}
+    with home.lake.commit() as state:
+        state.add(home.lake.write_part("events", pa.Table.from_pylist(rows, EVENTS)))
+        state.deliveries.append(
+            Delivery(file_id="f", path="f", status="loaded", ingested_at=NOW, rows_read=len(rows), **days)
+        )
+
+
+def publish(home, day=YESTERDAY, version=None):
+    with home.lake.commit() as state:
+        state.day, state.listed_day, state.listed_version = day, day, version
+    record_vitals(home)
+
+
+def record(home, step, ending, at=NOW):
+    runs = Runs.of(home.root)
+    runs.runs.append(Run(run_id=step + ending, step=step, status=ending, started_at=at, error="Oops."))
+    runs.store(home.root)
+
+
+def test_a_fresh_night_shows_its_volume_missing_days_and_unknown_items(home, cli):
+    closed = {ago(days) for days in range(2, 60, 7)}
+    deliver(home, {ago(days): 40 for days in range(60) if ago(days) not in closed} | {ago(5): 1, ago(0): 20})
+    home.registry.store("v1", {"vocabulary.json": b'["tea"]'})
+    publish(home, version="v1")
+    done = cli("status", "--json", "--home", home.root)
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["problems"], found["missing_days"]) == (0, [], [str(ago(5))])
+    assert found["volumes"][-1] == {"day": str(YESTERDAY), "events": 20, "usual": 40, "missing": False}
+    text = generate_latest(StatusMetrics(status(home))).decode()
+    gauges = {
+        sample.name: sample.value for each in text_string_to_metric_families(text) for sample in each.samples
+    }
+    assert (gauges["nightfill_unknown_item_ratio"], gauges["nightfill_stale"]) == (0.25, 0)
+    assert "nightfill_bundle_age_seconds" not in gauges
+
+
+def test_an_old_night_is_stale_and_so_is_a_long_outage(home, cli):
+    deliver(home, {ago(days): 5 for days in range(100, 140)})
+    publish(home, ago(100))
+    done = cli("status", "--home", home.root)
+    assert done.returncode == 1 and f"stale: it ends with {ago(100)}" in done.stdout
+    publish(home)
+    assert "had no delivery" in status(home).problems[0] and len(status(home).missing_days) == 28
+
+
+@pytest.mark.parametrize(("now", "day"), [("00:30", 8), ("07:59", 8), ("08:01", 9), ("23:59", 9)])
+def test_a_night_is_expected_once_it_has_had_its_wait_and_its_time(tmp_path, now, day):
+    home = create_home(tmp_path, timezone="Asia/Tokyo")
+    assert expected_day(home, datetime.fromisoformat(f"2025-03-10T{now}+09:00")) == date(2025, 3, day)
+
+
+def test_a_failure_stands_until_it_is_made_up_for(home):
+    deliver(home, {YESTERDAY: 5})
+    publish(home)
+    for step in ("enrich", "train"):
+        record(home, step, "failed", datetime.now(UTC))
+    assert status(home).problems == ["The last enrich failed. Oops.", "The last train failed. Oops."]
+    publish(home)
+    assert status(home).problems == ["The last train failed. Oops."]
+    with locked(home, "train"):
+        record(home, "train", "running")
+        assert status(home).problems == []
+    assert status(home).problems == ["The last train was cut short. Run it again."]
+
+
+@pytest.mark.parametrize("delivery", [{YESTERDAY: 30}, {}], ids=["events", "an empty file"])
+def test_a_night_waits_for_its_day_until_the_time_is_up(home, delivery):
+    deliver(home, {ago(days): 40 for days in range(1, 20)} | {YESTERDAY: 2})
+    assert not keeps_waiting(home, YESTERDAY, NOW)  # the home is younger than the run
+    record(home, "ingest", "succeeded", NOW - timedelta(days=1))
+    late = NOW - timedelta(hours=3)
+    assert keeps_waiting(home, YESTERDAY, NOW)
+    assert not keeps_waiting(home, YESTERDAY, late) and delivery_is_missing(home, YESTERDAY, late)
+    deliver(home, delivery)
+    assert not keeps_waiting(home, YESTERDAY, NOW)
+
+
+PAIRS = st.tuples(st.sampled_from("abc"), st.sampled_from("wxyz"))
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.lists(PAIRS, min_size=1), st.sets(PAIRS))
+def test_hits_are_the_distinct_purchases_that_were_listed(bought, listed):
+    purchases = pa.Table.from_pylist([{"day": YESTERDAY, "user_id": u, "item_id": i} for u, i in bought])
+    lists = pa.Table.from_pylist(
+        [{"user_id": u, "item_id": i, "rank": 1} for u, i in listed], RECOMMENDATIONS
+    )
+    (counted,) = count_hits(purchases, lists.select(["user_id", "item_id", "rank"])).to_pylist()
+    assert counted == {
+        "day": YESTERDAY,
+        "purchases": len(set(bought)),
+        "hits": len(set(bought) & listed),
+        "listed_purchases": sum(user in dict(listed) for user, _ in set(bought)),
+    }
+
+
+@pytest.mark.parametrize("published", [True, False])
+def test_only_later_purchases_count_and_only_against_published_lists(home, published):
+    events = [(ago(1), "tea", "purchase"), (ago(0), "tea", "purchase"), (ago(0), "jam", "purchase")]
+    events += [(ago(0), "ale", "view")]
+    rows = [{"user_id": "ann", "day": day, "item_id": item, "event": kind} for day, item, kind in events]
+    lists = [{"user_id": "ann", "item_id": item, "rank": 1} for item in ("tea", "ale")]
+    publish(home, ago(1 if published else 2))
+    with home.lake.commit() as state:
+        part = home.lake.write_part("histories", pa.Table.from_pylist(rows, HISTORIES))
+        index = pa.table({"user_id": ["ann"], "basis": ["1"]})
+        ShopperTable(home.lake, "histories").replace(state, part, index, pa.array([], pa.string()))
+        state.replace(home.lake.write_part("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS)))
+        state.day, state.listed_day = YESTERDAY, ago(1)
+    track_hits(home)
+    track_hits(home)
+    assert [(row.day, row.purchases, row.hits) for row in list_hits(home)] == [(YESTERDAY, 2, 1)] * published
+
+
+def failures(folder):
+    return {finding.subject: finding.text for finding in doctor.doctor(folder) if not finding.ok}
+
+
+def test_the_doctor_passes_this_machine(tmp_path, database_url):
+    assert failures(create_home(tmp_path).root) == {}
+
+
+def test_the_doctor_gives_a_fix_for_each_failure(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("NIGHTFILL_SCHEDULE__NIGHTLY", "at two")
+    monkeypatch.setenv("NIGHTFILL_COMPUTE__DEVICE", "cuda:99")
+    monkeypatch.setenv("NIGHTFILL_DATABASE__URL", f"postgresql://ann:s3cret@/shop?host={tmp_path}")
+    monkeypatch.setenv("NIGHTFILL_SPARK__MASTER", "spark://127.0.0.1:port")
+    found = failures(home.root)
+    fixes = {"Settings": "as cron", "Spark": "spark.master", "Postgres": "database.url", "GPU": "auto or cpu"}
+    assert found.keys() == fixes.keys() and all(fixes[subject] in found[subject] for subject in fixes)
+    assert "s3cret" not in str(found)
+
+
+def test_the_doctor_finds_a_secret_that_others_can_read(tmp_path, database_url):
+    home = create_home(tmp_path)
+    home.root.chmod(0o755)
+    (home.root / "nightfill.toml").write_text('[serve]\ntoken = "s3cret"')
+    (home.root / "nightfill.toml").chmod(0o644)
+    assert "chmod" in failures(home.root)["Settings"]
