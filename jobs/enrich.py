@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightfill.home import Home
+from nightfill.jobs.forgetting import delete_overdue_bundles
 from nightfill.jobs.interleave import Interleaver
 from nightfill.jobs.model_inputs import load_bundle, tonight, tonights_log
 from nightfill.jobs.spread import spread
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 @step
 def enrich(home: Home, full: bool = False) -> None:
     tonight(home)
+    delete_overdue_bundles(home)
     histories, enriched = ShopperTable(home.lake, "histories"), ShopperTable(home.lake, "enriched")
     version = home.registry.load().current
     filled_with = (
@@ -50,7 +52,7 @@ def enrich(home: Home, full: bool = False) -> None:
     with home.lake.commit() as state:
         if len(wanted) or len(held) or "enriched_index" not in state.parts:
             enriched.replace(state, part, wanted, held["user_id"].combine_chunks())
-        state.filled_with = filled_with
+        state.filled_with, state.filled_version = filled_with, version
     outcome = f"{sum(map(len, fills)):,} fills" if version else "no fills, since there is no bundle yet"
     log.info("Enriched %s shoppers' histories with %s.", f"{len(wanted):,}", outcome)
 

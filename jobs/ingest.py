@@ -1,26 +1,21 @@
 """Load what is new in the inbox and the catalog folder into the lake."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.dataset as ds
-from pyspark.sql import DataFrame, SparkSession, Window
-from pyspark.sql import functions as F
 
 from nightfill.home import Home
-from nightfill.jobs.ingest_files import STAGED_EVENTS, Report, stage
-from nightfill.jobs.ingest_inbox import Arrival, survey
+from nightfill.jobs.ingest_files import Report, stage
+from nightfill.jobs.ingest_inbox import Arrival, refuse_changed_settings, survey
+from nightfill.jobs.ingest_store import add_files
 from nightfill.layouts.outcomes import Context
-from nightfill.spark import read_parquet, session, write_parquet
+from nightfill.progress import track
+from nightfill.spark import session
 from nightfill.steps import step
 from nightfill.storage.deliveries import Delivery
-from nightfill.storage.lake import Lake, State
+from nightfill.storage.erasures import Erasures
+from nightfill.storage.lake import State
 from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
-from nightfill.storage.schemas import EVENT_KEY, EVENTS, SCHEMAS
+
+BYTES_PER_TASK = 128 * 2**20
 
 log = logging.getLogger(__name__)
 
@@ -28,87 +23,38 @@ log = logging.getLogger(__name__)
 @step
 def ingest(home: Home) -> list[Delivery]:
     """Return the new deliveries. A bad file is a failed delivery, and does not hold back the others."""
-    context = Context(home.settings.shop.timezone, home.today(), pseudonym_key(home))
+    refuse_changed_settings(home)
+    context = reading_context(home)
     with home.lake.commit() as state:
         state.deliveries, arrivals = survey(home, state.deliveries)
         if not arrivals:
             log.info("No new files")
             return []
         log.info("Reading %s new file(s)", f"{len(arrivals):,}")
-        spark = session(home)
-        reports = _read_files(spark, arrivals, context, home.lake.new_part("staging"))
-        loaded = [report for report in reports if report.delivery.status == "loaded"]
-        _store_events(spark, home.lake, state, [report for report in loaded if report.delivery.last_day])
-        for table in ("descriptions", "rejected"):
-            staged = ds.dataset(sorted({r.folder / f"{table}.parquet" for r in loaded}), SCHEMAS[table])
-            keep_rows(home.lake, state, table, staged, _from_files(r.delivery for r in loaded))
-        if any(report.has_emails for report in loaded):
-            state.email_key = fingerprint(context.key)
-        state.deliveries += [report.delivery for report in reports]
-    _log_outcome(reports)
+        reports = read_files(home, state, arrivals, context)
+        add_files(home, state, [report for report in reports if report.delivery.status == "loaded"])
+    log_outcome(reports)
     return [report.delivery for report in reports]
 
 
-def distinct_events(arrived: DataFrame, stored: DataFrame) -> DataFrame:
-    """One row per file and event that `arrived`, with `first_copy` set if no earlier file has the event."""
-    earlier = stored.where("first_copy").drop("first_copy").withColumn("rank", F.lit(-1))
-    previous_rank = F.lag("rank").over(Window.partitionBy(*EVENT_KEY).orderBy("rank"))
-    copies = arrived.unionByName(earlier).withColumn("previous_rank", previous_rank)
-    first_in_file = (F.col("rank") >= 0) & ~F.col("rank").eqNullSafe(F.col("previous_rank"))
-    return copies.where(first_in_file).withColumn("first_copy", F.col("previous_rank").isNull())
+def reading_context(home: Home) -> Context:
+    erased = Erasures.of(home.root).shoppers(home.root)
+    return Context(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased)
 
 
-def count_first_copies(events: ds.Dataset) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for batch in events.to_batches(columns=["file_id"], filter=pc.field("first_copy")):
-        counts.update({row["values"]: row["counts"] for row in pc.value_counts(batch["file_id"]).to_pylist()})
-    return counts
+def read_files(home: Home, state: State, arrivals: list[Arrival], context: Context) -> list[Report]:
+    """Stage the files' rows, and enter their deliveries in `state`: in their old places, if they had any."""
+    deliveries = {d.file_id: d for d in [*state.deliveries, *(arrival.delivery for arrival in arrivals)]}
+    ranks = {file_id: rank for rank, file_id in enumerate(deliveries)}
+    reports = _stage_all(home, [(ranks[a.delivery.file_id], a) for a in arrivals], context)
+    state.waiting += list(deliveries)[len(state.deliveries) :]
+    state.deliveries = list((deliveries | {r.delivery.file_id: r.delivery for r in reports}).values())
+    if any(report.has_emails for report in reports):
+        state.email_key = fingerprint(context.key)
+    return reports
 
 
-def keep_rows(lake: Lake, state: State, table: str, rows: ds.Dataset, where: pc.Expression) -> None:
-    """Add the rows that match to a table, as a new part if there are any."""
-    if rows.count_rows(filter=where):
-        part = lake.new_part(table)
-        ds.write_dataset(rows.scanner(filter=where), part, format="parquet", min_rows_per_group=100_000)
-        state.add(part)
-
-
-def _from_files(deliveries: Iterable[Delivery]) -> pc.Expression:
-    return pc.field("file_id").isin(pa.array([delivery.file_id for delivery in deliveries], pa.string()))
-
-
-def _read_files(
-    spark: SparkSession, arrivals: list[Arrival], context: Context, staging: Path
-) -> list[Report]:
-    """Deal the files out, largest first, to a task per core, so that many small files cost few tasks."""
-    tasks = min(len(arrivals), max(2, spark.sparkContext.defaultParallelism))
-    queue = sorted(enumerate(arrivals), key=lambda entry: -entry[1].size)
-
-    shares = spark.sparkContext.parallelize([queue[task::tasks] for task in range(tasks)], tasks)
-    reports = shares.flatMap(lambda share: stage(share, context, staging)).collect()
-    return sorted(reports, key=lambda report: report.rank)
-
-
-def _store_events(spark: SparkSession, lake: Lake, state: State, reports: list[Report]) -> None:
-    if not reports:
-        return
-    deliveries = [report.delivery for report in reports]
-    staged = read_parquet(spark, sorted({r.folder / "events.parquet" for r in reports}), STAGED_EVENTS)
-    arrived = staged.where(F.expr(f"rank in ({', '.join(str(report.rank) for report in reports)})"))
-    first_day = min(delivery.first_day for delivery in deliveries if delivery.first_day)
-    last_day = max(delivery.last_day for delivery in deliveries if delivery.last_day)
-    stored = read_parquet(spark, lake.parts("events"), EVENTS).where(
-        F.col("day").between(first_day, last_day)
-    )
-    part = lake.new_part("events")
-    write_parquet(distinct_events(arrived, stored), part, EVENTS)
-    state.add(part)
-    kept = count_first_copies(lake.dataset("events", [part]))
-    for delivery in deliveries:
-        delivery.set_kept(kept[delivery.file_id])
-
-
-def _log_outcome(reports: list[Report]) -> None:
+def log_outcome(reports: list[Report]) -> None:
     for report in reports:
         if report.delivery.error:
             log.error("%s was not loaded. %s", report.delivery.path, report.delivery.error)
@@ -117,3 +63,17 @@ def _log_outcome(reports: list[Report]) -> None:
     counts = ("rows_read", "kept", "duplicate", "filtered", "rejected")
     totals = [f"{sum(getattr(report.delivery, name) for report in reports):,}" for name in counts]
     log.info("Read %s rows: %s kept, %s duplicate, %s filtered, %s rejected", *totals)
+
+
+def _stage_all(home: Home, queue: list[tuple[int, Arrival]], context: Context) -> list[Report]:
+    """Deal the files out, largest first, to a task per core, so that many small files cost few tasks."""
+    spark, staging = session(home).sparkContext, home.lake.new_part("staging")
+    tasks = min(len(queue), max(2, spark.defaultParallelism))
+    queue = sorted(queue, key=lambda entry: -entry[1].size)
+    # A long backlog goes in rounds, to show progress.
+    rounds = min(1 + sum(a.size for _, a in queue) // (tasks * BYTES_PER_TASK), len(queue) // tasks)
+    reports: list[Report] = []
+    for turn in track(range(rounds), "Reading files"):
+        shares = [queue[turn * tasks + task :: rounds * tasks] for task in range(tasks)]
+        reports += spark.parallelize(shares, tasks).flatMap(lambda s: stage(s, context, staging)).collect()
+    return sorted(reports, key=lambda report: report.rank)

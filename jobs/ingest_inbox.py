@@ -1,4 +1,4 @@
-"""Which files in the inbox and the catalog folder have not been delivered yet."""
+"""Which files in the inbox and the catalog folder are new, and which were read under other settings."""
 
 import hashlib
 import os
@@ -13,6 +13,7 @@ from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.layouts.layout import Catalog, Layout
 from nightfill.storage.deliveries import Delivery
+from nightfill.storage.lake import State
 
 HIDDEN = (".", "_", "~")
 UNFINISHED = (
@@ -26,13 +27,19 @@ class Arrival:
     file: Path
     layout: Layout | Catalog
     delivery: Delivery
+    signature: str
 
     @property
     def size(self) -> int:
-        return int(self.delivery.signature.partition(":")[0] or 0)
+        return int(self.signature.partition(":")[0] or 0)
+
+    def has_changed(self) -> bool:
+        return _signature(self.file) != self.signature
 
 
-def survey(home: Home, known: list[Delivery]) -> tuple[list[Delivery], list[Arrival]]:
+def survey(
+    home: Home, known: list[Delivery], retry_failed: bool = False
+) -> tuple[list[Delivery], list[Arrival]]:
     """The deliveries that still stand, and the files to read. A failure stands until its file is replaced."""
     standing = [delivery.model_copy() for delivery in known]
     accepted = {delivery.path: delivery for delivery in standing if delivery.status != "failed"}
@@ -45,7 +52,7 @@ def survey(home: Home, known: list[Delivery]) -> tuple[list[Delivery], list[Arri
         previous = accepted.get(path)
         if previous and previous.signature == signature:
             continue
-        if failure := failed.get((path, signature, read_with)):
+        if not retry_failed and (failure := failed.get((path, signature, read_with))):
             still_failed.add(failure.file_id)
             continue
         content = digest(file)
@@ -65,8 +72,64 @@ def survey(home: Home, known: list[Delivery]) -> tuple[list[Delivery], list[Arri
             signature=signature,
             layout=read_with,
         )
-        arrivals.append(Arrival(file, layout, delivery))
+        arrivals.append(Arrival(file, layout, delivery, signature))
     return [d for d in standing if d.status != "failed" or d.file_id in still_failed], arrivals
+
+
+def revisit(home: Home, wanted: list[Delivery], surveyed: list[Delivery]) -> list[Arrival]:
+    """Those of the `wanted` deliveries whose content is still there, under its own name or another."""
+    digests = {(delivery.path, delivery.signature): delivery.digest for delivery in surveyed}
+    places: dict[tuple[str, bool], dict[str, tuple[Path, Layout | Catalog, str]]] = {}
+    for file, layout in _files(home):
+        path, signature = recorded_path(home, file), _signature(file)
+        content = digests.get((path, signature), ""), isinstance(layout, Catalog)
+        places.setdefault(content, {})[path] = file, layout, signature
+    arrivals = []
+    for delivery in wanted:
+        if copies := places.get((delivery.digest, delivery.is_catalog)):
+            file, layout, signature = copies.get(delivery.path) or next(iter(copies.values()))
+            today = delivery.model_copy(update={"layout": layout_today(home, delivery)})
+            arrivals.append(Arrival(file, layout, today, signature))
+    return arrivals
+
+
+def layout_today(home: Home, delivery: Delivery) -> str:
+    """The fingerprint of the layout that the settings now give the delivery's path."""
+    settings, file = home.settings.input, home.root / delivery.path
+    if delivery.is_catalog:
+        return settings.catalog_layout().fingerprint()
+    if file.is_relative_to(home.inbox):
+        return settings.source_for(file.relative_to(home.inbox).as_posix()).fingerprint()
+    return delivery.layout  # it came through an earlier inbox, of which the settings say nothing
+
+
+def read_otherwise(home: Home, state: State) -> list[Delivery]:
+    """The loaded files that were read in another time zone or layout than today's."""
+    rezoned = state.timezone != home.settings.shop.timezone
+    loaded = (file for file in state.deliveries if file.status == "loaded")
+    return [f for f in loaded if (rezoned and not f.is_catalog) or f.layout != layout_today(home, f)]
+
+
+def refuse_changed_settings(home: Home) -> None:
+    state, zone = home.lake.state(), home.settings.shop.timezone
+    if changed := read_otherwise(home, state):
+        last = min(state.day or home.day_to_run(None), home.today())
+        first = min([last, *(file.first_day for file in changed if file.first_day)])
+        cause = (
+            f"The lake's days were cut in {state.timezone}, but shop.timezone is {zone}"
+            if state.timezone != zone
+            else f"The [input] settings changed for {len(changed)} loaded file(s), such as {changed[0].path}"
+        )
+        raise NightfillError(
+            f"{cause}. Undo the change, or rebuild with `nightfill backfill --from {first} --to {last}`."
+        )
+
+
+def logs_in_inbox(home: Home) -> Iterator[tuple[Path, Layout]]:
+    if not home.inbox.is_dir():
+        raise NightfillError(f"The inbox {home.inbox} is not a folder. Create it, or correct input.inbox.")
+    for file in _finished(home.inbox):
+        yield file, home.settings.input.source_for(file.relative_to(home.inbox).as_posix())
 
 
 def recorded_path(home: Home, file: Path) -> str:
@@ -89,14 +152,10 @@ def _signature(file: Path) -> str:
 
 
 def _files(home: Home) -> Iterator[tuple[Path, Layout | Catalog]]:
-    settings = home.settings.input
-    if not home.inbox.is_dir():
-        raise NightfillError(f"The inbox {home.inbox} is not a folder. Create it, or correct input.inbox.")
-    for file in _finished(home.inbox):
-        yield file, settings.source_for(file.relative_to(home.inbox).as_posix())
+    yield from logs_in_inbox(home)
     if home.catalog.is_dir():
         for file in sorted(_finished(home.catalog), key=os.path.getmtime):  # the newest has the last word
-            yield file, settings.catalog_layout()
+            yield file, home.settings.input.catalog_layout()
 
 
 def _finished(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -12,9 +12,14 @@ from nightfill.storage.deliveries import Delivery
 TURNS = pa.schema({"file_id": pa.string(), "turn": pa.int64(), "in_catalog": pa.bool_()})
 
 
-def current_items(home: Home, day: date) -> pa.Table:
+def tonights_items(home: Home, day: date) -> pa.Table:
+    """Without what was ingested after the night began."""
+    return current_items(home, day, home.lake.state().tonights_deliveries())
+
+
+def current_items(home: Home, day: date, deliveries: list[Delivery] | None = None) -> pa.Table:
     """Every item seen through `day` or listed in a catalog, by id. Nothing that a log said later shows."""
-    said = _statements(home, day)
+    said = _statements(home, day, home.lake.state().deliveries if deliveries is None else deliveries)
     items = pc.unique(said["item_id"]).sort()
 
     def last_word(column: str) -> pa.ChunkedArray:
@@ -35,14 +40,14 @@ def current_items(home: Home, day: date) -> pa.Table:
     )
 
 
-def _statements(home: Home, day: date) -> pa.Table:
+def _statements(home: Home, day: date, deliveries: list[Delivery]) -> pa.Table:
     """The distinct things said of items, each with its highest priority: the file's turn, then the time."""
     descriptions = home.lake.dataset("descriptions")
     known = pc.field("day").is_null() | (pc.field("day") <= day)
     scan = acero.Declaration("scan", acero.ScanNodeOptions(descriptions))
     sides = [
         acero.Declaration("filter", acero.FilterNodeOptions(known), [scan]),
-        acero.Declaration("table_source", acero.TableSourceNodeOptions(_turns(home.lake.state().deliveries))),
+        acero.Declaration("table_source", acero.TableSourceNodeOptions(_turns(deliveries))),
     ]
     keys = ["item_id", "title", "category", "available", "in_catalog"]
     seconds = pc.coalesce(pc.field("stated_at").cast(pa.int64()), pc.scalar(0)) / 10**6

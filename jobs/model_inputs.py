@@ -8,7 +8,7 @@ import torch
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.items import current_items
+from nightfill.jobs.items import current_items, tonights_items
 from nightfill.models.bundle import BrokenBundle, Bundle
 from nightfill.models.catalog import Catalog
 from nightfill.models.log import COLUMNS, Log
@@ -25,7 +25,7 @@ def log_through(home: Home, day: date) -> Log:
 
 def tonights_log(home: Home) -> Log:
     """The sessionized histories."""
-    catalog = Catalog.from_table(current_items(home, tonight(home)))
+    catalog = Catalog.from_table(tonights_items(home, tonight(home)))
     described = pc.field("item_id").isin(catalog.ids)  # all are, unless a file was retracted since
     return Log.from_events(ShopperTable(home.lake, "histories").read(None, COLUMNS, described), catalog)
 

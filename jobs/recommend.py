@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.jobs.hits import track_hits
 from nightfill.jobs.model_inputs import load_bundle, tonight, tonights_log
 from nightfill.jobs.spread import spread
+from nightfill.jobs.trending import trending_items
 from nightfill.models.gaps import Fills
 from nightfill.models.log import Log
 from nightfill.models.ranker import Ranker
@@ -26,17 +28,24 @@ log = logging.getLogger(__name__)
 
 @step
 def recommend(home: Home) -> None:
-    day, version = tonight(home), home.registry.load().current
-    if home.lake.state().filled_with is None:
+    """With the bundle that made the fills, even if another has been promoted since."""
+    day, night = tonight(home), home.lake.state()
+    if night.filled_with is None:
         raise NightfillError("The histories have not been enriched. Run `nightfill enrich` first.")
+    version = night.filled_version
     if version:
         load_bundle(home, version)  # to refuse a broken one here, not on every executor
+    track_hits(home)
+    shop = tonights_log(home)
+    # Executors read the log for themselves.
+    lister = partial(Lister, version=version, shop=None if home.settings.spark.master else shop)
     user_ids, part = _active_shoppers(home), home.lake.new_part("recommendations")
     with pq.ParquetWriter(part / "0.parquet", RECOMMENDATIONS) as writer:
-        for lists in spread(home, partial(Lister, version=version), user_ids, "Recommending"):
+        for lists in spread(home, lister, user_ids, "Recommending"):
             writer.write_table(lists)
     with home.lake.commit() as state:
         state.replace(part)
+        state.replace(home.lake.write_part("trending", trending_items(shop)))
         state.listed_from, state.listed_day, state.listed_version = (
             state.parts["enriched_index"],
             day,
@@ -56,8 +65,9 @@ def _active_shoppers(home: Home) -> pa.Array:
 
 
 class Lister:
-    def __init__(self, home: Home, version: str | None) -> None:
-        self.log, self.day, self.version = tonights_log(home), tonight(home), version
+    def __init__(self, home: Home, version: str | None, shop: Log | None) -> None:
+        self.log = tonights_log(home) if shop is None else shop
+        self.day, self.version = tonight(home), version
         self.k, self.reasons = home.settings.recommend.k, Reasons(self.log)
         repeats = home.settings.recommend.repeats == "auto"
         if version:

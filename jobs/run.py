@@ -83,5 +83,6 @@ def _training_since_last_delivery(home: Home, day: date) -> Training | None:
     delivered = max(file.ingested_at for file in home.lake.state().deliveries)
     for training in reversed(home.registry.load().history):
         if training.trained_at > delivered and training.trained_through in {day, None}:
-            return training if training.recipe == home.settings.train.recipe else None
+            usable = training.recipe == home.settings.train.recipe and not training.deleted
+            return training if usable else None
     return None

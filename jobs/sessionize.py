@@ -1,7 +1,6 @@
 """Put each shopper's events in order and cut them into days."""
 
 import logging
-from collections.abc import Iterable
 from datetime import date
 
 import pyarrow as pa
@@ -11,9 +10,12 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from nightfill.home import Home
+from nightfill.jobs.ingest_inbox import refuse_changed_settings
 from nightfill.spark import read_parquet, session, write_parquet
 from nightfill.steps import step
+from nightfill.storage.compaction import merge_small_parts
 from nightfill.storage.lake import Lake, State
+from nightfill.storage.scans import distinct_shoppers
 from nightfill.storage.schemas import EVENT_KEY, EVENTS, HISTORIES, SHOPPERS
 from nightfill.storage.shopper_table import ShopperTable
 
@@ -24,13 +26,17 @@ log = logging.getLogger(__name__)
 def sessionize(home: Home, day: date | None = None) -> None:
     """Bring the histories up to the end of `day`, or of the newest day already run if that is later."""
     day = home.day_to_run(day)
+    refuse_changed_settings(home)
     with home.lake.commit() as state:
         day = max(day, state.day or day)
         shoppers = _changed_shoppers(home.lake, state, day)
         if len(shoppers):
             _rewrite(home, state, shoppers, day)
         state.day, state.sessionized = day, list(state.parts.get("events", []))
-        state.parts.pop("retracted_shoppers", None)
+        state.parts.pop("changed_shoppers", None)
+        if state.waiting:
+            state.waiting, state.listed_from = [], None
+        merge_small_parts(home.lake, state)
     log.info("Sessionized %s shoppers through %s", f"{len(shoppers):,}", day)
 
 
@@ -55,12 +61,12 @@ def histories(events: DataFrame) -> DataFrame:
 
 
 def _changed_shoppers(lake: Lake, state: State, day: date) -> pa.Array:
-    """Those with new events through the day, with events that waited for it, or with retracted ones."""
+    """Those with new events through the day, with events that waited for it, or with events redone."""
     due = pc.field("first_copy") & (pc.field("day") <= day)
     parts = lake.parts("events")
     scans = [
         (lake.dataset("events", [part for part in parts if part.name not in state.sessionized]), due),
-        (lake.dataset("retracted_shoppers"), None),
+        (lake.dataset("changed_shoppers"), None),
     ]
     if state.day and day > state.day:
         taken_in = lake.dataset("events", [part for part in parts if part.name in state.sessionized])
@@ -68,17 +74,6 @@ def _changed_shoppers(lake: Lake, state: State, day: date) -> pa.Array:
     return distinct_shoppers(
         batch for rows, where in scans for batch in rows.to_batches(columns=["user_id"], filter=where)
     )
-
-
-def distinct_shoppers(batches: Iterable[pa.RecordBatch]) -> pa.Array:
-    """Holds about two ids a shopper at most, however many events there are."""
-    found, waiting, count = pa.array([], pa.string()), [], 0
-    for batch in batches:
-        waiting.append(pc.unique(batch["user_id"]))
-        count += len(waiting[-1])
-        if count > max(len(found), 1_000_000):
-            found, waiting, count = pc.unique(pa.chunked_array([found, *waiting])), [], 0
-    return pc.unique(pa.chunked_array([found, *waiting]))
 
 
 def _rewrite(home: Home, state: State, shoppers: pa.Array, day: date) -> None:

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 from nightfill.errors import NightfillError
+from nightfill.jobs.forgetting import WAIVE_GATE, is_due, remembers_since
 from nightfill.models.bundle import CHECKSUMS, BrokenBundle, checksum
 from nightfill.models.gate import B, Candidate, Storable, Trial
 from nightfill.models.log import to_date
@@ -16,28 +18,37 @@ log = logging.getLogger(__name__)
 
 
 def train_and_record(
-    registry: Registry, recipe: str, through: date | None, train: Callable[[], Candidate[Storable]]
+    registry: Registry,
+    recipe: str,
+    through: date | None,
+    train: Callable[[], Candidate[B]],
+    is_warm: Callable[[B], bool] = lambda _: False,
 ) -> Training:
-    """A refused or skipped candidate is an outcome, not an error."""
+    """A refused or skipped candidate is an outcome. `is_warm` tells if it started from the current bundle."""
     facts: dict[str, object] = {"recipe": recipe, "trained_through": through}
     trainings = registry.load()
+    current = trainings.current_training
     try:
         candidate = train()
     except TooLittleData as error:
         facts |= {"version": None, "status": "skipped", "reason": str(error)}
     else:
+        if current and is_warm(candidate.bundle):
+            facts["inherits_from"] = current.line_began_at
+        elif current and not candidate.promoted and is_due(registry, current, WAIVE_GATE):
+            candidate = _with_gate_waived(candidate, current)
         version = _store(registry, candidate.bundle)
-        for earlier in trainings.history:
-            if earlier.version == version:
-                log.info("The same events and settings made bundle %s again, so nothing changes.", version)
-                return earlier
+        if (earlier := trainings.bundles.get(version)) and not remembers_since(registry, earlier):
+            log.info("The same events and settings made bundle %s again, so nothing changes.", version)
+            return earlier
+        # The same weights, made again after an erasure, are thereby shown to hold nothing of that shopper.
+        trainings.history = [training for training in trainings.history if training.version != version]
         trainings.current = version if candidate.promoted else trainings.current
         facts |= {"version": version, "status": "promoted" if candidate.promoted else "refused"}
         facts |= {"reason": candidate.reason, "evaluations": evaluations(candidate.trials)}
     training = Training.model_validate(facts | {"trained_at": datetime.now(UTC)})
     trainings.history.append(training)
     registry.save(trainings)
-    log.info("Training %s. %s", training.status, training.reason)
     return training
 
 
@@ -71,14 +82,24 @@ def bundle_to_beat(registry: Registry, load: Callable[[Path], B]) -> B | None:
 
 def version_to_restore(trainings: Trainings, version: str | None) -> str:
     """The named bundle, even a refused one, or else the one promoted before the current one."""
-    bundles = {training.version: training for training in trainings.history if training.version}
+    bundles = trainings.bundles
     if version is None:
         earlier = list(bundles)[: list(bundles).index(trainings.current)] if trainings.current else []
         version = next((name for name in reversed(earlier) if bundles[name].status == "promoted"), None)
     if version not in bundles:
         missing = f"no bundle {version}" if version else "no earlier bundle"
-        raise NightfillError(f"There is {missing}. `nightfill models` lists them.")
+        raise NightfillError(f"There is {missing}, or it was deleted. `nightfill models` lists them.")
     return version
+
+
+def _with_gate_waived(candidate: Candidate[B], current: Training) -> Candidate[B]:
+    """A lower score no longer counts against it. Having diverged, or ending on an earlier day, still does."""
+    bundle = candidate.bundle
+    is_older = current.trained_through and to_date(bundle.seen_through) < current.trained_through
+    if is_older or not all(tensor.isfinite().all() for tensor in bundle.weights()):
+        return candidate
+    reason = f"{candidate.reason} It is promoted all the same, to be rid of an erased shopper."
+    return replace(candidate, promoted=True, reason=reason)
 
 
 def _store(registry: Registry, bundle: Storable) -> str:

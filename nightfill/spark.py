@@ -55,7 +55,7 @@ def _literal(path: Path) -> str:
 
 @cache
 def _start(master: str, memory: str) -> SparkSession:
-    _find_java()
+    find_java()
     logging.getLogger("py4j").setLevel(logging.WARNING)  # it logs each connection, even while Python exits
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # a cluster's workers may keep it elsewhere
     options = {**COMMON, "spark.driver.memory": memory, "spark.executor.memory": memory}
@@ -75,7 +75,7 @@ def _start(master: str, memory: str) -> SparkSession:
         ) from None
 
 
-def _find_java() -> None:
+def find_java() -> None:
     private = Path(sys.prefix) / "tools" / "lib" / "jvm"  # there only if the machine's is missing or too old
     if (private / "bin" / "java").exists():
         os.environ["JAVA_HOME"] = str(private)

@@ -1,5 +1,6 @@
 """Steps take turns in a home, and leave a record of how they ended."""
 
+import errno
 import fcntl
 import functools
 import logging
@@ -13,8 +14,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from nightfill.errors import first_line
+from nightfill.errors import NightfillError, first_line
 from nightfill.home import Home
+from nightfill.storage.purge import purge
 from nightfill.storage.runs import Run, Runs
 
 P = ParamSpec("P")
@@ -24,26 +26,35 @@ log = logging.getLogger(__name__)
 _held: set[tuple[int, Path]] = set()
 
 
+class Superseded(NightfillError):
+    """Another run changed the lake between two steps of a night, so the night must be run again."""
+
+
 @contextmanager
 def locked(home: Home, purpose: str) -> Iterator[None]:
-    """Hold the home's lock. A thread may take it again, and the system frees it when the process dies."""
+    """Hold the home's lock. A thread may take it again, and the system frees it when the process dies.
+
+    Whoever gets it first clears up after a run that died, and finishes an erasure that was cut short.
+    """
     holder = (threading.get_ident(), home.root)
     if holder in _held:
         yield
         return
-    with (home.root / "lock").open("a+", encoding="utf-8") as file:
+    with (home.root / "lock").open("a+b", buffering=0) as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.seek(0)
-            log.warning("Waiting for %s to finish.", file.read() or "another run")
+            log.warning("Waiting for %s to finish.", file.read().decode() or "another run")
             fcntl.flock(file, fcntl.LOCK_EX)
-        file.truncate(0)
-        print(f"{purpose} (process {os.getpid()} on {socket.gethostname()})", end="", file=file, flush=True)
         _held.add(holder)
         try:
-            _close_abandoned_runs(home)
-            yield
+            with _tidy(home):
+                file.truncate(0)
+                file.write(f"{purpose} (process {os.getpid()} on {socket.gethostname()})".encode())
+                _close_abandoned_runs(home)
+                purge(home.root, home.lake)
+                yield
         finally:
             _held.remove(holder)
             fcntl.flock(file, fcntl.LOCK_UN)  # closing alone would leave it with any forked child
@@ -61,6 +72,23 @@ def step(work: Callable[Concatenate[Home, P], T]) -> Callable[Concatenate[Home, 
 
 
 @contextmanager
+def _tidy(home: Home) -> Iterator[None]:
+    """Half-written parts go before anything is written, since they may be what fills the disk."""
+    home.lake.sweep()
+    try:
+        yield
+    except Exception as error:
+        if os.strerror(errno.ENOSPC) in str(error):  # Python, Arrow, Spark and Postgres each wrap it
+            raise NightfillError(
+                f"A disk is full: that of {home.root}, of the temporary folder or of the database. "
+                "Free some space, then run the command again."
+            ) from None
+        raise
+    finally:
+        home.lake.sweep()
+
+
+@contextmanager
 def _recorded(home: Home, name: str) -> Iterator[None]:
     run = Run(run_id=uuid.uuid4().hex, step=name, started_at=datetime.now(UTC))
     _record(home, run)
@@ -68,7 +96,9 @@ def _recorded(home: Home, name: str) -> Iterator[None]:
         yield
         run.status, run.day = "succeeded", home.lake.state().day
     except Exception as error:
-        run.status, run.error = "failed", first_line(error)
+        run.status = "superseded" if isinstance(error, Superseded) else "failed"
+        run.error = first_line(error)
+        home.lake.sweep()  # on a full disk, this makes room for the record
         raise
     except BaseException:
         run.status = "interrupted"

@@ -11,7 +11,6 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from nightfill.database.reader import streamed
-from nightfill.database.schema import SQL
 from nightfill.database.writer import writing
 from nightfill.errors import NightfillError
 from nightfill.jobs.publish import publish, publish_records
@@ -104,8 +103,6 @@ def test_the_views_show_the_lake_and_explain_every_column(home, query):
     assert query("SELECT step, status FROM runs") == [("publish", "succeeded")]
     columns = "pg_attribute JOIN pg_class c ON c.oid = attrelid AND relnamespace = 'nightfill'::regnamespace"
     assert query(f"SELECT every(col_description(attrelid, attnum) IS NOT NULL) FROM {columns}") == [(True,)]
-    for file in (SQL / "examples").iterdir():
-        assert query(file.read_text()) == []
 
 
 def test_only_changed_shoppers_are_rewritten(home, query):

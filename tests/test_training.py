@@ -108,9 +108,10 @@ def test_noise_after_a_cut_off_changes_no_bundle_fill_or_list(tmp_path):
 
 def test_evaluate_and_reproduce(tmp_path):
     home = home_with(tmp_path, EVENTS)
-    scores, tenths = evaluate(home, None, None)
+    scores = evaluate(home, None, None)
     ndcg = {(e.protocol, e.system): e.value for e in scores if e.metric == "ndcg@10"}
     assert ndcg["replay", "nightfill"] > ndcg["replay", "trending"] > 0
-    assert sum(tenth.fills for tenth in tenths) == scores[-1].queries
+    [hidden] = {e.queries for e in scores if e.protocol == "gap_recovery"}
+    assert sum(e.queries for e in scores if e.metric == "right") == hidden
     rows, plot = reproduce(home, 2)
     assert [row.system[0] for row in rows[:9]] == list("123456789") and plot.exists()

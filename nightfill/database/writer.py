@@ -9,6 +9,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 
 import pyarrow as pa
 import pyarrow.csv
@@ -21,6 +22,12 @@ from nightfill.database.schema import SQL, migrate, run_script
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.storage.identity import home_id
+
+# The keepalives end, within two minutes, the transaction of a writer whose machine has died.
+SESSION = """
+SET LOCAL search_path = nightfill_data; SET LOCAL TIME ZONE 'UTC';
+SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 6
+"""
 
 
 @dataclass
@@ -53,6 +60,17 @@ class Writer:
         to_copy = self.connection.scalars(text("SELECT user_id FROM outdated WHERE revision IS NOT NULL"))
         return pa.array(to_copy.all(), pa.string())
 
+    def erase(self, user_ids: list[str]) -> None:
+        run_script(self.connection, "CREATE TEMP TABLE erased (user_id text) ON COMMIT DROP")
+        self.copy("erased", [pa.record_batch({"user_id": user_ids})])
+        run_script(self.connection, (SQL / "publish/erase.sql").read_text())
+        # Analysing them also takes the ids out of the planner's statistics.
+        self.changed |= {"history", "shoppers", "recommendations", "rejected_rows"}
+
+    def published_day(self) -> date | None:
+        day: date | None = self.connection.scalar(text("SELECT day FROM night"))
+        return day
+
     def copy(self, table: str, batches: Iterable[pa.RecordBatch]) -> None:
         cursor = self.connection.connection.cursor()
         for batch in batches:
@@ -80,7 +98,7 @@ def writing(home: Home) -> Iterator[Writer]:
     with connect(home) as connection:
         writer = Writer(connection)
         with connection.begin():
-            run_script(connection, "SET LOCAL search_path = nightfill_data; SET LOCAL TIME ZONE 'UTC'")
+            run_script(connection, SESSION)
             migrate(connection)
             _claim(connection, home)
             yield writer
@@ -91,6 +109,9 @@ def _claim(connection: Connection, home: Home) -> None:
     ours = home_id(home.root)
     owner = connection.execute(text("SELECT home_id, path FROM publisher")).one_or_none()
     if owner is None:
+        run_script(
+            connection, "DELETE FROM night; DELETE FROM digests"
+        )  # an earlier owner's day binds nobody
         connection.execute(
             text("INSERT INTO publisher VALUES (:id, :path)"), {"id": ours, "path": str(home.root)}
         )

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import re
 from functools import cache
 from typing import Annotated, Literal, Self
@@ -61,7 +62,11 @@ class Shape(Section):
         return {role: paths for role, paths in self.paths().items() if paths and role not in self.optional}
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        """Of what decides how a file is read. An option that a later release adds leaves it as it is."""
+        chosen = self.model_dump(
+            mode="json", exclude={"files", "preset", "never_suggest"}, exclude_defaults=True
+        )
+        return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class Catalog(Shape):

@@ -13,6 +13,7 @@ from nightfill.layouts.extract import NO_TEXT, NOT_A_VALUE, map_distinct
 from nightfill.layouts.layout import Catalog, Layout, Shape
 from nightfill.layouts.times import DAY_OR_MONTH_FIRST, days_of, parse_times
 from nightfill.storage.emails import is_email, stored_id
+from nightfill.storage.erasures import REASON, Erased
 
 EARLIEST = date(1990, 1, 1)
 UNREADABLE_TIME = "impossible or unreadable time (other formats need `time_format`)"
@@ -30,6 +31,7 @@ class Context:
     timezone: str
     today: date
     key: bytes | None = field(repr=False)  # None: emails stay readable
+    erased: Erased = field(default_factory=Erased)
 
 
 class Sieve:
@@ -81,10 +83,14 @@ class Sieve:
 def sift_events(rows: pa.Table, layout: Layout, context: Context) -> Sieve:
     sieve = Sieve(rows)
     _hide_emails(sieve, context.key)
+    sieve["user_id"] = _ids(sieve["user_id"], layout)
+    # Before anything else, since a rejected row would keep the id.
+    if erased := context.erased.among(sieve["user_id"]):
+        sieve.filter(pc.is_in(sieve["user_id"], erased), REASON)
     _reject_broken(sieve)
     _apply_filters(sieve, layout)
     _name_kinds(sieve, layout)
-    for role in sieve.filled("user_id", "item_id", "order_id"):
+    for role in sieve.filled("item_id", "order_id"):
         sieve[role] = _ids(sieve[role], layout)
     sieve.filter(sieve["user_id"].is_null(), "no shopper")
     (sieve.filter if layout.lines_without_item == "filter" else sieve.reject)(

@@ -1,5 +1,6 @@
 """Reading one file with a layout. Ingest and `validate` both go through here; it needs no Spark."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from nightfill.layouts.layout import Catalog, Layout
 from nightfill.layouts.names import as_spelled, matching
 from nightfill.layouts.orders import fill_from_order
 from nightfill.layouts.outcomes import Context, Sieve, sift_catalog, sift_events
+from nightfill.storage.erasures import REASON
 
 NAMED_EVENTS = 20  # unknown event names that get a count of their own
 FORMATTED_NUMBER = "^(\\d+\\.0|\\d{1,3}([, \u00a0\u202f]\\d{3})+)$"
@@ -78,7 +80,7 @@ class Reading:
             )
         if self.formatted_id:
             found.append(
-                f"The id {self.formatted_id!r} looks like a formatted number, and is kept as written. "
+                f"Ids of the form {self.formatted_id!r} look like formatted numbers, and stay as written. "
                 "Export ids as text, or set `whole_number_ids` to read 12.0 as 12."
             )
         if self.blank_like_id:
@@ -139,7 +141,7 @@ class Reading:
         users = sieve["user_id"]
         ids = pa.concat_arrays([users, sieve["item_id"]])
         if formatted := ids.filter(pc.match_substring_regex(ids, FORMATTED_NUMBER)):
-            self.formatted_id = formatted[0].as_py()
+            self.formatted_id = re.sub("[1-9]", "1", formatted[0].as_py())  # logs hold no shopper's id
         if blank_like := users.filter(pc.is_in(users, BLANK_LIKE)):
             self.blank_like_id = blank_like[0].as_py()
         if rejected is None:
@@ -150,7 +152,7 @@ class Reading:
             self.examples.setdefault(reason, rejected.filter(pc.field("reason") == reason)[:1].to_pylist()[0])
 
     def _judge(self) -> None:
-        if self.rejected.total() > self.good:
+        if self.rejected.total() > self.good + self.filtered[REASON]:
             reason = self.rejected.most_common(1)[0][0]
             example = self.examples[reason]
             time = f", time {example['timestamp']!r}" if example["timestamp"] else ""
@@ -158,7 +160,7 @@ class Reading:
                 f"{self.rejected.total():,} of its {self.rows_read:,} rows are broken, most often: {reason}; "
                 f"first in record {example['record']}{time}. Correct the file or its [input] settings."
             )
-        if self.unknown_events and not self.known_events:
+        if self.unknown_events and not self.known_events + self.filtered[REASON]:
             raise NightfillError(
                 f"None of its event names is known: {self._unknown_names()}. Map them to view, cart or "
                 'purchase in its [input] settings, such as events = { click = "view" }.'

@@ -24,7 +24,7 @@ class Delivery(BaseModel):
     batch: int = 0  # files ingested together share it
     digest: str = ""  # of the content
     signature: str = ""  # size and times: while they stay, the file is not opened again
-    layout: str = ""  # the fingerprint of the layout that it was read with
+    layout: str = ""  # the fingerprint of its layout, when it was last read or a backfill found it gone
 
     def set_kept(self, kept: int) -> None:
         self.kept, self.duplicate = kept, self.rows_read - self.filtered - self.rejected - kept

@@ -1,4 +1,4 @@
-"""The home's secret key, with which emails become ids."""
+"""The home's secret key, with which emails become ids and erased shoppers are recognised."""
 
 import hashlib
 import secrets
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from nightfill.errors import NightfillError
 from nightfill.storage.emails import is_email, stored_id
+from nightfill.storage.record import sync
 
 if TYPE_CHECKING:
     from nightfill.home import Home
@@ -18,21 +19,25 @@ IN_THE_CLEAR = "none"
 
 def pseudonym_key(home: "Home") -> bytes | None:
     """The key, made on first use; None if emails stay readable. It must be the one behind the lake's ids."""
-    used, path = home.lake.state().email_key, home.root / KEY_FILE
+    used = home.lake.state().email_key
     if used and home.settings.input.pseudonymise == (used == IN_THE_CLEAR):
         raise NightfillError(
             "input.pseudonymise has changed since emails were loaded, which would split each history in two. "
             "Set it back, or load the files into a new home."
         )
-    if not home.settings.input.pseudonymise:
-        return None
+    return secret_key(home.root, used) if home.settings.input.pseudonymise else None
+
+
+def secret_key(root: Path, used: str | None) -> bytes:
+    """`used` is the fingerprint that the key must have, once something depends on it."""
+    path = root / KEY_FILE
     if not used and not path.exists():
         _create(path)
     key = path.read_bytes().strip() if path.exists() else b""
     if not key or (used and fingerprint(key) != used):
         raise NightfillError(
-            f"The pseudonym key {path} is missing or has changed, so emails would get new ids. "
-            "Restore it from a backup."
+            f"The pseudonym key {path} is missing or has changed, so emails would get new ids and erased "
+            "shoppers would return. Restore it from a backup."
         )
     return key
 
@@ -55,4 +60,5 @@ def resolve_users(home: "Home", texts: list[str]) -> list[str]:
 def _create(path: Path) -> None:
     with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".key") as draft:  # owner-only
         print(secrets.token_hex(32), file=draft, flush=True)
+        sync(Path(draft.name))
         path.hardlink_to(draft.name)  # appears whole, and never replaces a key

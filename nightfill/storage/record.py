@@ -32,8 +32,17 @@ class Record(BaseModel):
 
 def write_whole(path: Path, content: bytes) -> None:
     draft = path.with_suffix(".draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    draft.write_bytes(content)
+    sync(draft)
     draft.replace(path)
+    sync(path.parent)
+
+
+def sync(*paths: Path) -> None:
+    """Wait until these files or folders are on the disk."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -15,7 +15,7 @@ KEPT = 2000
 class Run(BaseModel):
     run_id: str
     step: str
-    status: Literal["running", "succeeded", "failed", "interrupted"] = "running"
+    status: Literal["running", "succeeded", "failed", "interrupted", "superseded"] = "running"
     started_at: datetime
     finished_at: datetime | None = None
     day: date | None = None  # the newest day run, when the step ended

@@ -89,6 +89,8 @@ RECOMMENDATIONS = pa.schema(
     }
 )
 
+TRENDING = pa.schema({"rank": pa.int32(), "item_id": TEXT, "score": pa.float32(), "reason": TEXT})
+
 # Which part holds each shopper's rows. `revision` changes whenever the rows are made anew;
 # `basis` is the revision of the rows that they were made from.
 SHOPPER_INDEX = pa.schema({"user_id": TEXT, "part": TEXT, "revision": TEXT, "basis": TEXT})
@@ -97,10 +99,11 @@ SCHEMAS = {
     "events": EVENTS,
     "rejected": REJECTED,
     "descriptions": DESCRIPTIONS,
-    "retracted_shoppers": SHOPPERS,  # until their histories are made anew
+    "changed_shoppers": SHOPPERS,  # by a retraction or a backfill, until their histories are made anew
     "histories": HISTORIES,
     "histories_index": SHOPPER_INDEX,
     "enriched": ENRICHED,
     "enriched_index": SHOPPER_INDEX,
     "recommendations": RECOMMENDATIONS,
+    "trending": TRENDING,
 }

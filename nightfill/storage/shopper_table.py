@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from nightfill.storage.lake import Lake, State
+from nightfill.storage.lake import MAX_PARTS, Lake, State
 from nightfill.storage.schemas import SCHEMAS
 
-MAX_PARTS = 8
+CURRENT_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -52,26 +52,37 @@ class ShopperTable:
         )
         index = pa.concat_tables([self.index().filter(~pc.field("user_id").isin(stale)), fresh])
         if pc.count_distinct(index["part"]).as_py() > MAX_PARTS:
-            index = self._merge_small_parts(index)
-        state.parts[self.name] = pc.unique(index["part"]).to_pylist()
-        state.replace(self.lake.write_part(f"{self.name}_index", index))
+            index = self._merged(index)
+        state.replace(self._write_index(state, index))
 
-    def _merge_small_parts(self, index: pa.Table) -> pa.Table:
-        """Rewrite, as one part, all but a part that still holds most shoppers."""
-        sizes = index.group_by("part").aggregate([([], "count_all")])
-        main = sizes.filter(pc.field("count_all") > len(index) * 0.6)["part"]
-        moves = ~pc.field("part").isin(main)
-        moved, merged = index.filter(moves), self.lake.new_part(self.name)
-        ds.write_dataset(
-            self._scan(moved), merged, schema=SCHEMAS[self.name], format="parquet", min_rows_per_group=100_000
-        )
+    def compact(self, state: State) -> None:
+        """Drop outdated rows. Every shopper keeps their revision, so nothing is refilled or published."""
+        if len(index := self.index()):
+            state.swap(self.lake.parts(f"{self.name}_index"), self._write_index(state, self._merged(index)))
+
+    def _write_index(self, state: State, index: pa.Table) -> Path:
+        state.parts[self.name] = pc.unique(index["part"]).to_pylist()
+        return self.lake.write_part(f"{self.name}_index", index)
+
+    def _merged(self, index: pa.Table) -> pa.Table:
+        """Rewrite all parts as one, except the largest while most of its rows are current."""
+        stored = {part: self._part(part).count_rows() for part in pc.unique(index["part"]).to_pylist()}
+        in_largest = pc.field("part") == max(stored, key=stored.__getitem__)
+        current = sum(map(len, self._scan(index.filter(in_largest), ["user_id"])))
+        stays = in_largest & pc.scalar(current >= CURRENT_SHARE * max(stored.values()))
+        if not len(moved := index.filter(~stays)):
+            return index
+        merged = self.lake.write_batches(self.name, self._scan(moved))
         moved = moved.set_column(1, "part", pa.repeat(merged.name, len(moved)))
-        return pa.concat_tables([index.filter(~moves), moved])
+        return pa.concat_tables([index.filter(stays), moved])
+
+    def _part(self, name: str) -> ds.Dataset:
+        return self.lake.dataset(self.name, [self.lake.root / self.name / name])
 
     def _scan(
         self, index: pa.Table, columns: list[str] | None = None, where: pc.Expression | None = None
     ) -> Iterator[pa.RecordBatch]:
         for part in pc.unique(index["part"]).to_pylist():
             wanted = pc.field("user_id").isin(index.filter(pc.field("part") == part)["user_id"])
-            rows = self.lake.dataset(self.name, [self.lake.root / self.name / part])
+            rows = self._part(part)
             yield from rows.to_batches(columns=columns, filter=wanted if where is None else wanted & where)

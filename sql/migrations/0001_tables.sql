@@ -108,16 +108,19 @@ CREATE TABLE nightfill_data.runs (
 );
 
 CREATE TABLE nightfill_data.models (
+    model text NOT NULL,
     version text,
     status text NOT NULL,
     is_current boolean NOT NULL,
     reason text NOT NULL,
     recipe text NOT NULL,
     trained_through date,
-    trained_at timestamptz NOT NULL
+    trained_at timestamptz NOT NULL,
+    deleted boolean NOT NULL
 );
 
 CREATE TABLE nightfill_data.evaluations (
+    model text NOT NULL,
     version text,
     protocol text NOT NULL,
     system text NOT NULL,

@@ -135,14 +135,14 @@ FROM nightfill_data.runs;
 COMMENT ON VIEW nightfill.runs IS 'The latest runs of each step, as of the last publish or training.';
 COMMENT ON COLUMN nightfill.runs.run_id IS 'Identifies the run.';
 COMMENT ON COLUMN nightfill.runs.step IS 'ingest, sessionize, enrich, recommend, publish, train, ...';
-COMMENT ON COLUMN nightfill.runs.status IS 'succeeded, failed or interrupted.';
+COMMENT ON COLUMN nightfill.runs.status IS 'succeeded, failed, interrupted, or superseded (another run began a newer night).';
 COMMENT ON COLUMN nightfill.runs.started_at IS 'When it began.';
 COMMENT ON COLUMN nightfill.runs.finished_at IS 'When it ended. NULL if its process died.';
 COMMENT ON COLUMN nightfill.runs.day IS 'The newest day run, when the step succeeded.';
 COMMENT ON COLUMN nightfill.runs.error IS 'Why it failed.';
 
 CREATE VIEW nightfill.models AS
-SELECT version, status, is_current, reason, recipe, trained_through, trained_at
+SELECT version, status, is_current, reason, recipe, trained_through, trained_at, model, deleted
 FROM nightfill_data.models;
 
 COMMENT ON VIEW nightfill.models IS 'Every training and its outcome.';
@@ -153,16 +153,19 @@ COMMENT ON COLUMN nightfill.models.reason IS 'Why it has that status.';
 COMMENT ON COLUMN nightfill.models.recipe IS 'default or paper.';
 COMMENT ON COLUMN nightfill.models.trained_through IS 'The last day with events that it was given. NULL if there were none.';
 COMMENT ON COLUMN nightfill.models.trained_at IS 'When it was trained.';
+COMMENT ON COLUMN nightfill.models.model IS 'next_item (fills and lists) or cart. Each has its own current bundle.';
+COMMENT ON COLUMN nightfill.models.deleted IS 'Whether the bundle is gone: pruned, or trained on a shopper since erased.';
 
 CREATE VIEW nightfill.evaluations AS
-SELECT version, protocol, system, metric, value, low, high, queries, period_start, period_end
+SELECT version, protocol, system, metric, value, low, high, queries, period_start, period_end, model
 FROM nightfill_data.evaluations;
 
 COMMENT ON VIEW nightfill.evaluations IS 'Each training''s scores on held-out data, taken before it trained on through the last day.';
 COMMENT ON COLUMN nightfill.evaluations.version IS 'Joins to models.';
-COMMENT ON COLUMN nightfill.evaluations.protocol IS 'replay (next purchases) or gap_recovery (hidden sessions).';
-COMMENT ON COLUMN nightfill.evaluations.system IS 'What was scored: candidate, candidate_without_fills, sasrec, sasrec_with_fills, trending, current or enricher. Or a paired difference, which may be negative: enrichment_lift (candidate minus candidate_without_fills) or lead_over_current (candidate minus current).';
-COMMENT ON COLUMN nightfill.evaluations.metric IS 'hr@10 or ndcg@10.';
+COMMENT ON COLUMN nightfill.evaluations.model IS 'next_item or cart, as in models.';
+COMMENT ON COLUMN nightfill.evaluations.protocol IS 'replay (next purchases), gap_recovery (hidden sessions) or calibration (of the fills). For the cart model: cart, cart_viewed or cart_new.';
+COMMENT ON COLUMN nightfill.evaluations.system IS 'What was scored: candidate, candidate_without_fills, sasrec, sasrec_with_fills, trending, current, enricher, cnn or item_knn; under calibration, a tenth of the fills by confidence. Or a paired difference, which may be negative: enrichment_lift (candidate minus candidate_without_fills) or lead_over_current (candidate minus current).';
+COMMENT ON COLUMN nightfill.evaluations.metric IS 'hr@10 or ndcg@10. Under calibration: confidence (the mean) or right (the share). For the cart model: recall or mrr, at 5, 10 or 20.';
 COMMENT ON COLUMN nightfill.evaluations.value IS 'The mean over the queries.';
 COMMENT ON COLUMN nightfill.evaluations.low IS 'The lower end of the 95% interval, bootstrapped over shoppers.';
 COMMENT ON COLUMN nightfill.evaluations.high IS 'The upper end of the 95% interval, bootstrapped over shoppers.';

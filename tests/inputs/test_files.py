@@ -184,7 +184,7 @@ def test_ids_that_passed_through_a_float(read):
     text = HEADER + "12.0,A,2024-01-01\n"
     assert read(text).events[0][0] == "12.0"
     assert "whole_number_ids" in read(text).warnings()[0]
-    assert "'1,234'" in read(HEADER + '"1,234",A,2024-01-01\n').warnings()[0]
+    assert "'1,111'" in read(HEADER + '"1,234",A,2024-01-01\n').warnings()[0]
     assert read(text, whole_number_ids=True).events[0][0] == "12"
     floats = {"user_id": [12.0, 2.0**60, None], "item_id": [1, 2, 3], "timestamp": [1.7e12] * 3}
     reading = read(parquet(floats), "log.parquet")

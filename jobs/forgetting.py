@@ -1,0 +1,37 @@
+"""Weights remember the shoppers that they were trained on. These rules get an erased one out in four weeks.
+
+With a training every week, one starts afresh and meets the usual gate. If it is refused, the next is
+promoted whatever it scores. If neither happens, or someone rolls back, the bundle is deleted.
+"""
+
+import logging
+from datetime import UTC, datetime, timedelta
+
+from nightfill.home import Home
+from nightfill.storage.erasures import Erasures
+from nightfill.storage.registry import Registry, Training
+
+START_AFRESH, WAIVE_GATE, DELETE = timedelta(days=14), timedelta(days=21), timedelta(days=28)
+
+log = logging.getLogger(__name__)
+
+
+def remembers_since(registry: Registry, training: Training) -> datetime | None:
+    """When the first shopper was erased whom the bundle, or one that it started from, may have seen."""
+    return Erasures.of(registry.root.parent).first_after(training.line_began_at)
+
+
+def is_due(registry: Registry, training: Training | None, stage: timedelta) -> bool:
+    """Whether the bundle has remembered an erased shopper for that long."""
+    erased = training and remembers_since(registry, training)
+    return erased is not None and datetime.now(UTC) >= erased + stage
+
+
+def delete_overdue_bundles(home: Home) -> None:
+    """Hold the home's lock. The newest promoted bundle that is left takes over from a deleted current one."""
+    for registry in (home.registry, home.cart_registry):
+        bundles = registry.load().bundles
+        overdue = [version for version, training in bundles.items() if is_due(registry, training, DELETE)]
+        registry.remove(overdue)
+        for version in overdue:
+            log.warning("Deleted bundle %s: it was trained on a shopper erased four weeks ago.", version)

@@ -1,0 +1,36 @@
+"""Questions about a table of the lake that are answered without holding it in memory."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from nightfill.storage.deliveries import Delivery
+
+
+def from_files(deliveries: Iterable[Delivery]) -> pc.Expression:
+    return pc.field("file_id").isin(pa.array([delivery.file_id for delivery in deliveries], pa.string()))
+
+
+def count_by_file(rows: ds.Dataset) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for batch in rows.to_batches(columns=["file_id"]):
+        counts.update({row["values"]: row["counts"] for row in pc.value_counts(batch["file_id"]).to_pylist()})
+    return counts
+
+
+def count_first_copies(events: ds.Dataset) -> Counter[str]:
+    return count_by_file(events.filter(pc.field("first_copy")))
+
+
+def distinct_shoppers(batches: Iterable[pa.RecordBatch]) -> pa.Array:
+    """Holds about two ids a shopper at most, however many events there are."""
+    found, waiting, count = pa.array([], pa.string()), [], 0
+    for batch in batches:
+        waiting.append(pc.unique(batch["user_id"]))
+        count += len(waiting[-1])
+        if count > max(len(found), 1_000_000):
+            found, waiting, count = pc.unique(pa.chunked_array([found, *waiting])), [], 0
+    return pc.unique(pa.chunked_array([found, *waiting]))
