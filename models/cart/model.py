@@ -1,0 +1,146 @@
+"""The network and the evidence, blended."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from nightfill.models.arrays import Floats, Ints
+from nightfill.models.blend import Weigher
+from nightfill.models.cart import evidence as e
+from nightfill.models.cart.characters import Item, encode, frames
+from nightfill.models.cart.network import CharacterCNN
+from nightfill.models.cart.recipe import CartRecipe
+from nightfill.models.cart.sheet import CANDIDATES, SOURCES, candidates
+from nightfill.models.log import to_date
+from nightfill.models.reasons import shortened
+
+BATCH = 128
+LINK_REASONS = {
+    e.CARTED_NEXT: "added to a cart soon after {}",
+    e.CARTED_NEARBY: "added to a cart in a session with {}",
+    e.CARTED_IN_SESSION: "added to a cart in a session with {}",
+    e.CLICKED_NEARBY: "seen in a session with {}",
+    e.DESCRIBED_ALIKE: "described like {}",
+}
+
+
+class Pick(NamedTuple):
+    item_id: str
+    score: float
+    source: str  # model or trending
+    reason: str
+
+
+class Visit(NamedTuple):
+    """A session in a model's item numbers. Ids that it has never seen are numbered after its own."""
+
+    viewed: Ints
+    strangers: list[str]
+
+
+@dataclass(frozen=True)
+class CartModel:
+    recipe: CartRecipe
+    items: list[Item]  # the most carted first; the network's outputs are the first of them
+    seen_through: int
+    network: CharacterCNN
+    evidence: e.Evidence
+    weigher: Weigher | None  # None: the network ranks alone
+
+    def predict(self, viewed: Sequence[str], k: int) -> list[Pick]:
+        """The likeliest cart items. A score is the item's share of the chance that all candidates have."""
+        if not viewed:
+            shares = self.evidence.popularity[:, e.TRENDING]
+            best = np.argsort(-shares, kind="stable")[:k]
+            return [Pick(self.items[n].id, float(shares[n]), "trending", self._popular(n)) for n in best]
+        visit, items, scores = next(self._ranked([viewed], k))
+        return [
+            Pick(self._item(visit, item).id, score, "model", reason)
+            for item, score, reason in zip(
+                items.tolist(), scores.tolist(), self._reasons(visit, items), strict=True
+            )
+        ]
+
+    def rank(self, sessions: Sequence[Sequence[str]], k: int) -> list[list[str]]:
+        return [
+            [self._item(visit, item).id for item in items.tolist()]
+            for visit, items, _ in self._ranked(sessions, k)
+        ]
+
+    def sheets(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[list[str], Floats]]:
+        """Each session's candidates, with what the weigher reads of them."""
+        for visit, log_chances in self._opinions(sessions):
+            found = candidates(self.evidence, visit.viewed, log_chances)
+            yield [self._item(visit, item).id for item in found.item.tolist()], found.features
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {item.id: number for number, item in enumerate(self.items)}
+
+    def _visit(self, viewed: Sequence[str]) -> Visit:
+        strangers = [name for name in dict.fromkeys(viewed) if name not in self.numbers]
+        extra = {name: number for number, name in enumerate(strangers, len(self.items))}
+        return Visit(np.array([extra.get(name) or self.numbers[name] for name in viewed]), strangers)
+
+    def _item(self, visit: Visit, number: int) -> Item:
+        return (
+            self.items[number]
+            if number < len(self.items)
+            else Item(visit.strangers[number - len(self.items)])
+        )
+
+    def _opinions(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[Visit, Floats]]:
+        for first in range(0, len(sessions), BATCH):
+            visits = [self._visit(viewed) for viewed in sessions[first : first + BATCH]]
+            clicks = frames(np.array([len(visit.viewed) for visit in visits]), self.recipe.shortening)
+            items = [
+                self._item(visit, number)
+                for visit, row in zip(visits, clicks, strict=True)
+                for number in visit.viewed[row[row >= 0]]
+            ]
+            shown = np.where(clicks >= 0, np.cumsum(clicks >= 0).reshape(clicks.shape) - 1, -1)
+            with torch.no_grad():
+                logits = self.network(encode(items, self.network.texts, self.network.length), shown)
+            yield from zip(visits, logits.log_softmax(1).cpu().numpy(), strict=True)
+
+    def _ranked(self, sessions: Sequence[Sequence[str]], k: int) -> Iterator[tuple[Visit, Ints, Floats]]:
+        for visit, log_chances in self._opinions(sessions):
+            if self.weigher:
+                items, features = candidates(self.evidence, visit.viewed, log_chances, max(k, CANDIDATES))
+                with torch.no_grad():
+                    chances = self.weigher(torch.from_numpy(features)[None])[0].softmax(0).numpy()
+            else:
+                items, chances = np.arange(len(log_chances)), np.exp(log_chances)
+            best = np.argsort(-chances, kind="stable")[:k]
+            yield visit, items[best], chances[best]
+
+    def _reasons(self, visit: Visit, picks: Ints) -> Iterator[str]:
+        """A fact that speaks for each pick: its link of the most telling kind from the latest item."""
+        own = dict.fromkeys(visit.viewed[::-1].tolist())
+        sources = np.array([item for item in own if item < len(self.items)][:SOURCES], int)
+        source, kind, target, _ = self.evidence.linked(sources)
+        links = np.flatnonzero(np.isin(target, picks))
+        links = links[np.argsort(kind[links], kind="stable")][::-1]
+        best = dict(zip(target[links].tolist(), links.tolist(), strict=True))
+        for item in picks.tolist():
+            if item in own:
+                yield "viewed in this session"
+            elif item in best:
+                witness = self.items[sources[source[best[item]]]]
+                yield LINK_REASONS[kind[best[item]]].format(shortened(witness.title or witness.id))
+            else:
+                yield self._popular(item)
+
+    def _popular(self, item: int) -> str:
+        if carts := self.evidence.recent_carts[item]:
+            times = "once" if carts == 1 else f"{carts} times"
+            return f"added to a cart {times} in the week to {to_date(self.seen_through)}"
+        return (
+            "added to a cart before"
+            if self.evidence.popularity[item, e.TRENDING]
+            else "viewed by shoppers before"
+        )

@@ -1,0 +1,62 @@
+"""The candidates for one session, and all that is known of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nightfill.models.arrays import Floats, Ints
+from nightfill.models.cart.evidence import KINDS, POPULARITY_HALF_LIVES, Evidence
+
+CANDIDATES = 160
+SOURCES = 40  # the latest distinct items, whose links are followed
+OWN, FAVOURITES = 30, 25  # the latest items and the network's best, which are always candidates
+DECAYS = np.array([0.0, 0.6, 0.95])  # of a source's vote, for each later item
+OWN_COLUMNS, NETWORK_COLUMNS = 6, 2
+FEATURES = len(KINDS) * (len(DECAYS) + 1) + 2 * len(POPULARITY_HALF_LIVES) + OWN_COLUMNS + NETWORK_COLUMNS
+
+
+class Candidates(NamedTuple):
+    item: Ints
+    features: Floats  # [candidates, FEATURES]
+
+
+def candidates(evidence: Evidence, viewed: Ints, log_chances: Floats, count: int = CANDIDATES) -> Candidates:
+    """`viewed` may hold numbers past the evidence's, for items that it has never seen."""
+    known = len(evidence.popularity)
+    own, since, views = np.unique(viewed[::-1], return_index=True, return_counts=True)
+    latest = own[np.argsort(since)]
+    age = np.flatnonzero(latest[:SOURCES] < known)
+    source, kind, target, strength = evidence.linked(latest[age])
+
+    favourites = np.argpartition(-log_chances, min(FAVOURITES, len(log_chances) - 1))[:FAVOURITES]
+    certain = np.concatenate([latest[:OWN], favourites])
+    item, slot = np.unique(
+        np.concatenate([target, certain, np.arange(min(count, known))]), return_inverse=True
+    )
+    cell = kind * len(item) + slot[: len(target)]
+    weights = DECAYS[:, None] ** np.arange(min(len(latest), SOURCES))
+    weights = (weights / weights.sum(1, keepdims=True))[:, age]
+    votes = [np.bincount(cell, strength * weight[source], len(KINDS) * len(item)) for weight in weights]
+    votes.append(np.bincount(cell, minlength=len(KINDS) * len(item)) / SOURCES)
+    tally = np.reshape(votes, (-1, len(item)))
+
+    promise = (tally / tally.max(1, keepdims=True).clip(min=1e-12))[: -len(KINDS)].sum(0)
+    promise[slot[len(target) :][: len(certain)]] = np.inf
+    chosen = np.argsort(-promise, kind="stable")[:count]  # ties go to the more popular
+    item = item[chosen]
+
+    place = np.searchsorted(own, item).clip(max=len(own) - 1)
+    is_own, is_known, is_output = own[place] == item, item < known, item < len(log_chances)
+    columns = [
+        *np.log(tally[:, chosen] + 1e-3),
+        *np.log(evidence.popularity[item * is_known].T * is_known * known + 0.05),
+        is_own,
+        is_own * np.log(views[place]),
+        is_own * np.log1p(since[place]),
+        item == viewed[-1],
+        item == viewed[0],
+        np.full(len(item), np.log(len(viewed))),
+        np.where(is_output, log_chances[item * is_output], -np.inf).clip(min=-np.log(100 * len(log_chances))),
+        is_output,
+    ]
+    return Candidates(item, np.array(columns, np.float32).T)
