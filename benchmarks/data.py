@@ -28,7 +28,7 @@ DATA_SETS = {
 
 
 def load(folder: Path, name: str, file_order: bool = False) -> Log:
-    events, items = _beauty(folder) if name == "beauty" else _retail(folder, name == "retail")
+    events, items = _beauty(folder) if name == "beauty" else retail(folder, name == "retail")
     at = pa.array(range(len(events))) if file_order else events["timestamp"]
     columns = {
         "occurred_at": at,
@@ -56,12 +56,12 @@ def _beauty(folder: Path) -> tuple[pa.Table, pa.Table]:
     return events, items.append_column("suggestible", [[True] * len(items)])
 
 
-def _retail(folder: Path, bar_fees: bool) -> tuple[pa.Table, pa.Table]:
+def retail(folder: Path, bar_fees: bool, owner: str = "CustomerID") -> tuple[pa.Table, pa.Table]:
     lines = _read(folder / "online_retail.csv.gz", "InvoiceNo", "StockCode", "CustomerID")
     lines = lines.filter(pc.utf8_is_digit(lines["CustomerID"])).filter(
         ~pc.starts_with(pc.field("InvoiceNo"), "C")
     )
-    events = lines.select(["CustomerID", "StockCode", "InvoiceDate"]).rename_columns(
+    events = lines.select([owner, "StockCode", "InvoiceDate"]).rename_columns(
         ["user_id", "item_id", "timestamp"]
     )
     items = lines.group_by("StockCode", use_threads=False).aggregate([("Description", "first")])

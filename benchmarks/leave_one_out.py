@@ -30,7 +30,7 @@ for name in blend.networks:
         model, name, train(getattr(model, name), validation.log, epochs, 0, quietly, validation.at_most(2000))
     )
 
-lessons = Ranker(model, validation.log).lessons(validation, blend.networks, NO_FILLS)
+lessons = Ranker(model, validation.log).lessons(validation, blend, NO_FILLS)
 for_trust = np.arange(len(validation)) % 5 == 0
 blend.weigher = blend.weigher.taught(lessons.where(~for_trust), recipe.blend_epochs, WEIGHER_RATE, 0, quietly)
 blend.fit(lessons.where(for_trust))
@@ -42,7 +42,7 @@ for name in blend.networks:
 def ranked(contenders: np.ndarray | None) -> np.ndarray:
     """The blend's top items: among the contenders, or among its own candidates."""
     lists, done = [], 0
-    for candidates, sheet in Ranker(model, test.log).sheets(blend.networks, test.gaps, NO_FILLS, contenders):
+    for candidates, sheet in Ranker(model, test.log).sheets(blend, test.gaps, NO_FILLS, contenders):
         items, scores = candidates.items, blend(sheet).cpu().numpy()
         if contenders is not None:
             competing = (items[:, :, None] == contenders[done : done + len(items), None]).any(2)

@@ -1,6 +1,7 @@
 """Replay a data set's scored period, retraining every system each week."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,16 +17,17 @@ from nightfill.models.log import Log, to_day
 from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.protocols import replay
-from nightfill.models.recipe import RECIPES
+from nightfill.models.recipe import RECIPES, Recipe
 from nightfill.models.trending import Trending
 from nightfill.models.weekly import WEIGHER_RATE
 
-NO_ENRICHER = "no enricher and no fills"
+NO_ENRICHER, READING = "no enricher and no fills", "softmax SASRec reading every fill"
 
 
 def ours(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
     scores = replay_period(log, first_day, log.last_day, RECIPES["default"], device, quietly, _variants)
     scores["loss without the enricher, not refitted"] = scores["nightfill"] - scores[NO_ENRICHER]
+    scores["SASRec's gain from the fills"] = scores[READING] - scores["softmax SASRec alone"]
     return scores
 
 
@@ -42,6 +44,7 @@ def _variants(model: Model) -> dict[str, Model]:
         "no SASRec": model.variant(next_blend=keeping("enricher")),
         "no networks": model.variant(next_blend=keeping()),
         "softmax SASRec alone": sasrec_alone(model, None),
+        READING: sasrec_alone(model, 0.0),
     }
 
 
@@ -68,11 +71,21 @@ def evidence(log: Log, first_day: int, device: torch.device) -> dict[str, Scores
     return {name: Scores.joined(scores) for name, scores in parts.items()}
 
 
-def paper(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
+def paper(
+    log: Log, first_day: int, device: torch.device, recipe: Recipe = RECIPES["paper"]
+) -> dict[str, Scores]:
     variants = lambda model: {"paper recipe, no fills": sasrec_alone(model, None)}  # noqa: E731
-    scores = replay_period(log, first_day, log.last_day, RECIPES["paper"], device, quietly, variants)
+    scores = replay_period(log, first_day, log.last_day, recipe, device, quietly, variants)
     with_fills, without = scores["nightfill"], scores["paper recipe, no fills"]
     return {"paper recipe": with_fills, "paper recipe, no fills": without, "its lift": with_fills - without}
+
+
+def small_paper(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
+    """The paper recipe cut to what a CPU trains in half an hour."""
+    whole = RECIPES["paper"]
+    enricher = replace(whole.enricher, width=64, layers=2, heads=2, learning_rate=1e-3, max_epochs=16)
+    sasrec = replace(whole.sasrec, max_epochs=60)
+    return paper(log, first_day, device, replace(whole, enricher=enricher, sasrec=sasrec))
 
 
 def own_frequency(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
@@ -95,7 +108,7 @@ def rectools(log: Log, first_day: int, device: torch.device) -> dict[str, Scores
     return {"RecTools' SASRec": replay_weeks(log, first_day)}
 
 
-PARTS = {part.__name__: part for part in (ours, evidence, paper, own_frequency, rectools)}
+PARTS = {part.__name__: part for part in (ours, evidence, paper, small_paper, own_frequency, rectools)}
 
 if __name__ == "__main__":
     options = parser(__doc__)

@@ -15,7 +15,7 @@ from nightfill.models.networks.training import Track
 
 IMPOSSIBLE = -1e4
 OPINION_COLUMNS = 2  # a network's log-probability, and whether the item is outside its vocabulary
-BATCH = 48
+BATCH, WEIGHED_AT_ONCE = 48, 32
 WITHIN_REACH = 0.01  # a share of the probability
 
 # Added before the logarithm: below these, a count is as good as zero.
@@ -118,11 +118,15 @@ class Weigher(nn.Module):
 class Blend(nn.Module):
     """Adds the named networks' opinions to the weigher's score. With no weigher, they rank alone."""
 
-    def __init__(self, networks: Sequence[str], weigher: Weigher | None) -> None:
+    # How hard a fit is held to the trust before it. A week is few lessons, and a tenth too much trust
+    # in a network costs more than that network gains.
+    RIDGE, NETWORK_RIDGE = 1.0, (200.0, 20.0)
+
+    def __init__(self, networks: Sequence[str], weigher: Weigher | None, opinion: float = 0.0) -> None:
+        """`opinion` is the trust in each network before any fit."""
         super().__init__()
         self.networks, self.weigher = tuple(networks), weigher
-        # Unfitted, a blend leans on the evidence; an untaught weigher leaves the networks to decide.
-        start = [1.0] + [0.1, 0.0] * len(networks) if weigher else [0.0] + [1.0, -30.0] * len(networks)
+        start = [1.0] + [opinion, 0.0] * len(networks) if weigher else [0.0] + [1.0, -30.0] * len(networks)
         self.trust = nn.Parameter(torch.tensor(start))
 
     def forward(self, sheet: Sheet) -> Tensor:
@@ -131,18 +135,23 @@ class Blend(nn.Module):
 
     @torch.no_grad()
     def _voices(self, sheet: Sheet) -> Tensor:
-        weighed = self.weigher(sheet.evidence.float()) if self.weigher else sheet.real * 0.0
+        weighed = sheet.real * 0.0
+        if self.weigher:
+            weighed = torch.cat(
+                [self.weigher(part.float()) for part in sheet.evidence.split(WEIGHED_AT_ONCE)]
+            )
         return torch.cat([weighed[..., None], sheet.opinions], 2)
 
     def fit(self, lessons: Lessons) -> None:
         """Set the trust in each voice, from lessons that none of them was trained on."""
         if self.weigher and lessons.hits.any():
             voices, start = self._voices(lessons.sheet), self.trust.detach().clone()
+            ridge = start.new_tensor([self.RIDGE, *self.NETWORK_RIDGE * len(self.networks)])
             _minimise(
                 self.trust,
                 lambda: (
                     _loss(voices @ self.trust, lessons.sheet.real, lessons.hits)
-                    + (self.trust - start).square().sum() / len(voices)
+                    + ridge @ (self.trust - start).square() / len(voices)
                 ),
             )
 
@@ -155,7 +164,6 @@ class Calibration(nn.Module):
     """
 
     RANK_WEIGHTS = (1.0, 0.3, 0.2, 0.1, 0.1)
-    RIDGE = 20
 
     def __init__(self) -> None:
         super().__init__()
@@ -167,19 +175,22 @@ class Calibration(nn.Module):
         offset: Tensor = self.standard(top_evidence) @ self.weights[2:] + self.weights[1]
         return self.weights[0].exp() * log_shares.exp().logit(1e-6) + offset[:, None]
 
-    def fit(self, blend: Blend, lessons: Lessons) -> None:
+    def fit(self, blend: Blend, lessons: Lessons, ridge: float = 1000) -> None:
+        """`ridge` holds the evidence's weights to the last fit's. The slope and the intercept are free."""
         with torch.no_grad():
             log_shares, picks = blend(lessons.sheet).topk(len(self.RANK_WEIGHTS))
         top_evidence, right = lessons.sheet.evidence_for(picks[:, 0]), lessons.hits.gather(1, picks).float()
         counts = lessons.sheet.real.gather(1, picks) * right.new_tensor(self.RANK_WEIGHTS)
-        self.standard.fit(top_evidence)
+        if not self.standard.scale.any():
+            self.standard.fit(top_evidence)
+        start = self.weights.detach().clone()
 
         def objective() -> Tensor:
             misfit = F.binary_cross_entropy_with_logits(
                 self(log_shares, top_evidence), right, counts, reduction="sum"
             )
-            squares = self.weights.square()
-            return (misfit + 0.5 * squares[:2].sum() + self.RIDGE * squares[2:].sum()) / len(right)
+            squares = (self.weights - start).square()
+            return (misfit + 0.5 * squares[:2].sum() + ridge * squares[2:].sum()) / len(right)
 
         _minimise(self.weights, objective)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from nightfill.models.blend import Blend
+from nightfill.models.evidence.gather import Evidence
 from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.protocols import Cases
@@ -22,7 +23,8 @@ def score_nights(models: Mapping[str, Model], nights: Iterable[Cases]) -> dict[s
     """Each model's scores, and those of `trending`, on the same queries."""
     parts: dict[str, list[Scores]] = {name: [] for name in (*models, "trending")}
     for cases in nights:
-        rankers: list[Ranker | Trending] = [Ranker(model, cases.log) for model in models.values()]
+        evidence = Evidence(cases.log)
+        rankers: list[Ranker | Trending] = [Ranker(m, cases.log, evidence=evidence) for m in models.values()]
         for scores, ranker in zip(parts.values(), [*rankers, Trending(cases.log)], strict=True):
             scores.append(Scores.of(cases, ranker.recommend(cases.gaps.user, K).items))
     return {name: Scores.joined(scores) for name, scores in parts.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from nightfill.models.arrays import Bools
-from nightfill.models.blend import Lessons
+from nightfill.models.blend import Blend, Lessons
 from nightfill.models.gaps import NO_FILLS
 from nightfill.models.log import Log
 from nightfill.models.model import Model
@@ -40,7 +40,8 @@ def past_gaps(log: Log, queries: int) -> Iterator[Cases]:
 def evidence_lessons(model: Model, all_cases: Iterable[Cases], still_open: bool) -> Lessons | None:
     """Evidence alone, since the networks have been trained on these answers."""
     fills = NO_FILLS if still_open else None
-    parts = [Ranker(model, cases.log).lessons(cases, (), fills) for cases in all_cases if len(cases)]
+    blend = Blend([], (model.next_blend if still_open else model.gap_blend).weigher)
+    parts = [Ranker(model, cases.log).lessons(cases, blend, fills) for cases in all_cases if len(cases)]
     return Lessons.joined(parts) if parts else None
 
 
@@ -49,5 +50,5 @@ def night_lessons(model: Model, nights: Iterable[Cases]) -> Lessons:
     parts = []
     for cases in nights:
         ranker = Ranker(model, cases.log)
-        parts.append(ranker.lessons(cases, model.next_blend.networks, ranker.readable_fills(cases.gaps.user)))
+        parts.append(ranker.lessons(cases, model.next_blend, ranker.readable_fills(cases.gaps.user)))
     return Lessons.joined(parts)

@@ -29,7 +29,7 @@ class Model(nn.Module):
         self.reads_fills_from: float | None = 0.0  # the confidence at which SASRec reads a fill; None: never
         self.enricher = Enricher(recipe.enricher, len(vocabulary))
         self.sasrec = SASRec(recipe.sasrec, len(vocabulary))
-        self.gap_blend = Blend(["enricher"], Weigher() if recipe.blends else None)
+        self.gap_blend = Blend(["enricher"], Weigher() if recipe.blends else None, opinion=0.2)
         self.next_blend = (
             Blend(["sasrec", "enricher"], Weigher()) if recipe.blends else Blend(["sasrec"], None)
         )

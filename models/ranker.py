@@ -18,9 +18,8 @@ from nightfill.models.model import Model
 from nightfill.models.networks.reader import Reader
 from nightfill.models.protocols import Cases
 
-FAVOURITES = 30  # how many candidates each network adds
+FAVOURITES = 200  # the candidates of a network that ranks alone: the longest list
 BATCH = {"cpu": 128, "cuda": 1024}
-MAX_LOGITS = 2**26
 UNLIKELY = -20.0
 
 
@@ -38,8 +37,11 @@ class Picks(NamedTuple):
 class Ranker:
     """Needs a model that is bound to the log's catalog."""
 
-    def __init__(self, model: Model, log: Log, repeats: bool = True) -> None:
-        self.model, self.log, self.evidence = model, log, Evidence(log)
+    def __init__(
+        self, model: Model, log: Log, repeats: bool = True, evidence: Evidence | None = None
+    ) -> None:
+        """Rankers on one log can share its `evidence`."""
+        self.model, self.log, self.evidence = model, log, evidence or Evidence(log)
         self.offered = log.candidates & log.catalog.available
         self.repeats = repeats
         self._reader = cache(lambda name: Reader(getattr(model, name), log))
@@ -67,10 +69,10 @@ class Ranker:
         gaps = gaps[following < recipe.length]
         return gaps, self.fill(gaps, 1)
 
-    def lessons(self, cases: Cases, networks: tuple[str, ...], fills: Fills | None) -> Lessons:
+    def lessons(self, cases: Cases, blend: Blend, fills: Fills | None) -> Lessons:
         """Sheets with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
         items, sheets = [], []
-        for candidates, sheet in self.sheets(networks, cases.gaps, fills):
+        for candidates, sheet in self.sheets(blend, cases.gaps, fills):
             items.append(candidates.items)
             sheets.append(sheet._replace(evidence=sheet.evidence.half()))
         hits = torch.as_tensor(cases.hits(np.concatenate(items)), device=self.model.device)
@@ -79,7 +81,7 @@ class Ranker:
     @torch.no_grad()
     def _pick(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None) -> Picks:
         parts = []
-        for candidates, sheet in self.sheets(blend.networks, gaps, fills):
+        for candidates, sheet in self.sheets(blend, gaps, fills):
             log_shares, slots = blend(sheet).topk(k)
             scores = log_shares.exp()
             if fills is None:
@@ -90,27 +92,31 @@ class Ranker:
         return Picks.joined(parts, k)
 
     def sheets(
-        self, networks: tuple[str, ...], gaps: Gaps, fills: Fills | None, include: Ints | None = None
+        self, blend: Blend, gaps: Gaps, fills: Fills | None, include: Ints | None = None
     ) -> Iterator[tuple[Candidates, Sheet]]:
         """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates."""
         include = np.zeros((len(gaps), 0), np.int64) if include is None else include
         # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
         allowed = self.log.candidates if fills is None else self.offered
         repeats = self.log.has_rebuying and (fills is None or self.repeats)
-        readers = [self._reader(name) for name in networks]
+        readers = [self._reader(name) for name in blend.networks]
         # Only SASRec reads fills, so that no guess feeds another.
         states = [r.states(gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers]
         device = self.model.device
-        size = max(1, min(BATCH[device.type], MAX_LOGITS // len(allowed)))
-        for done in range(0, len(gaps), size):
-            batch = gaps[done : done + size]
-            barred = torch.as_tensor(barred_items(self.log, batch.user, allowed, repeats), device=device)
-            logits = [r.logits(s[done : done + size]) for r, s in zip(readers, states, strict=True)]
-            favourites = [r.favourites(x, barred, FAVOURITES) for r, x in zip(readers, logits, strict=True)]
-            suggested = np.hstack([include[done : done + size], *favourites])
-            candidates = self.evidence.gather(batch, suggested, allowed, repeats)
+        for done in range(0, len(gaps), BATCH[device.type]):
+            rows = slice(done, done + BATCH[device.type])
+            suggested = [include[rows]]
+            # Beside a weigher, a network's own candidates add nothing, and cost a pass over the catalog.
+            if not blend.weigher:
+                barred = torch.as_tensor(
+                    barred_items(self.log, gaps.user[rows], allowed, repeats), device=device
+                )
+                suggested += [
+                    r.favourites(s[rows], barred, FAVOURITES) for r, s in zip(readers, states, strict=True)
+                ]
+            candidates = self.evidence.gather(gaps[rows], np.hstack(suggested), allowed, repeats)
             items = torch.as_tensor(candidates.items, device=device).long()
-            opinions = [_opinion(r, x, items) for r, x in zip(readers, logits, strict=True)]
+            opinions = [_opinion(r, s[rows], items) for r, s in zip(readers, states, strict=True)]
             evidence = logarithms(torch.as_tensor(candidates.counts, device=device))
             yield candidates, Sheet(evidence, torch.cat([evidence[..., :0], *opinions], 2), items >= 0)
 
@@ -132,6 +138,8 @@ def barred_items(log: Log, users: Ints, allowed: Bools, repeats: bool) -> Bools:
     return barred[asked]
 
 
-def _opinion(reader: Reader, logits: Tensor, items: Tensor) -> Tensor:
-    log_shares = logits.gather(1, items.clamp(min=0)).masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
+def _opinion(reader: Reader, states: Tensor, items: Tensor) -> Tensor:
+    log_shares = (
+        reader.logits_of(states, items.clamp(min=0)).masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
+    )
     return torch.stack([log_shares.clamp(min=UNLIKELY), reader.unknown[items].float()], 2)

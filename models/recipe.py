@@ -13,6 +13,8 @@ class NetworkRecipe:
     length: int = 50
     dropout: float = 0.1
     mask_rate: float = 0.4  # the enricher's alone
+    masks_share_a_pass: bool = True  # nothing attends to a mask, so each is still answered on its own
+    post_norm: bool = False  # BERT's order of layers
     loss: Literal["sampled", "softmax", "binary"] = "sampled"
     locality: float = 0.5  # attention's bias against distant tokens, per position, in the first head
     reads_text: bool = True
@@ -50,6 +52,7 @@ class Recipe:
 
 
 _PLAIN = NetworkRecipe(
+    masks_share_a_pass=False,
     locality=0,
     reads_text=False,
     session_items=None,
@@ -71,6 +74,7 @@ RECIPES = {
             expansion=4,
             dropout=0.1,
             mask_rate=0.15,
+            post_norm=True,
             loss="softmax",
             learning_rate=1e-4,
             batch_tokens=6400,

@@ -108,17 +108,20 @@ class Week:
         ):
             epochs, rate = self.recipe.blend_epochs, WEIGHER_RATE * self.effort
             blend.weigher = blend.weigher.taught(lessons, epochs, rate, self.recipe.seed, self.track)
+            # The reserved sessions alone are too few to learn what the evidence says of confidence.
+            if not still_open:
+                self.model.calibration.fit(Blend([], blend.weigher), lessons, ridge=20)
 
     def _fit_gap_blend(self, log: Log) -> None:
         """Half of the reserved sessions fit the blend and the other half judge it; then all calibrate it."""
         model, blend = self.model, self.model.gap_blend
-        self._teach(blend, past_gaps(log, self.queries), still_open=False)
+        self._teach(blend, past_gaps(log, 2 * self.queries), still_open=False)
         hidden = hide_sessions(log, reserved(log)).at_most(int(2 * MAX_QUERIES * self.effort**0.5))
         judges = scatter(log.user_hash[hidden.gaps.user], 0) < 0.5
         if judges.all() or not judges.any():
             logger.warning("Too few shoppers have three sessions to calibrate the fills' confidence.")
         else:
-            lessons = Ranker(model, hidden.log).lessons(hidden, blend.networks, None)
+            lessons = Ranker(model, hidden.log).lessons(hidden, blend, None)
             blend.fit(lessons.where(~judges))
             model.calibration.fit(blend, lessons.where(~judges))
             judged = hidden.where(judges)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nightfill.models.arrays import Ints, changes
+from nightfill.models.arrays import Ints, changes, offsets, spans
 from nightfill.models.gaps import Gaps
 from nightfill.models.log import Log
 from nightfill.models.networks.network import Batch, Network
@@ -39,15 +39,30 @@ class Enricher(Network):
         return tokens.where(keep)
 
     def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
-        """Each gap gets a row of its own: one mask, amid the observed events nearest to it."""
-        roles, room = tokens.roles(self.recipe), self.recipe.length - 1
-        first, end = tokens.bounds(gaps.user)
+        """A mask for each gap, amid the observed events nearest to it."""
         cut = np.searchsorted(tokens.entry, gaps.cut)
-        start = np.maximum(first, np.minimum(cut - room // 2, end - room))
-        stop = np.minimum(end, start + room) + 1
+        start, stop = self._windows(cut, *tokens.bounds(gaps.user))
+        shared = start if self.recipe.masks_share_a_pass else np.arange(len(gaps))
+        _, leader, row = np.unique(shared, return_index=True, return_inverse=True)
+        sizes = (stop - start)[leader]
+
+        # The rows end to end, each with its masks put in.
+        token, order = spans(start[leader], stop[leader])[0], np.lexsort((cut, row))
+        places = (offsets(sizes)[row] + cut - start)[order]
         mask_role = role(MASK, (OPENS + CLOSES) * self.recipe.knows_sessions)
-        for rows in batches_by_length(stop - start, self.inference_tokens):
-            at, real = padded(start[rows], stop[rows])
-            asked = real & (at == cut[rows, None])
-            at = at - (at >= cut[rows, None])
-            yield rows, Batch(tokens.item[at], np.where(asked, mask_role, roles[at]), real, asked, rows[:0])
+        items = np.insert(tokens.item[token], places, 0)
+        roles = np.insert(tokens.roles(self.recipe)[token], places, mask_role)
+        gap = np.insert(np.full(len(token), -1), places, order)
+        edges = offsets(sizes + np.bincount(row))
+        for rows in batches_by_length(np.diff(edges), self.inference_tokens):
+            at, real = padded(edges[rows], edges[rows + 1])
+            asked = real & (gap[at] >= 0)
+            yield gap[at[asked]], Batch(items[at], roles[at], real, asked, rows[:0])
+
+    def _windows(self, cut: Ints, first: Ints, end: Ints) -> tuple[Ints, Ints]:
+        """The tokens that each gap sees. They do not depend on which other gaps are asked."""
+        room = self.recipe.length - 1
+        stride = room // 2 if self.recipe.masks_share_a_pass else 1
+        middle = first + (cut - first) // stride * stride + stride // 2
+        start = np.maximum(first, np.minimum(middle - room // 2, end - room))
+        return start, np.minimum(end, start + room)

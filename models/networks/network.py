@@ -74,10 +74,11 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch, vectors: Tensor) -> Tensor:
         """The output for each asked cell, given every cell's item vector."""
-        shown = self.tensor(batch.role // ROLES_PER_KIND != MASK)
-        x = vectors * shown[..., None] + F.embedding(self.tensor(batch.role), self.roles)
-        states: Tensor = self.encoder(x, self.tensor(batch.real))
-        return states.flatten(0, 1).index_select(0, self.tensor(np.flatnonzero(batch.asked)))
+        masked = self.tensor(batch.role // ROLES_PER_KIND == MASK)
+        x = vectors * ~masked[..., None] + F.embedding(self.tensor(batch.role), self.roles)
+        real, cells = self.tensor(batch.real), self.tensor(np.flatnonzero(batch.asked))
+        states: Tensor = self.encoder(x, real, masked & self.recipe.masks_share_a_pass, cells)
+        return states
 
     @torch.no_grad()
     def states(self, tokens: Tokens, gaps: Gaps, table: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from nightfill.models.arrays import Ints
 from nightfill.models.gaps import NO_FILLS, Fills, Gaps
@@ -26,6 +27,10 @@ class Reader:
         """[gaps, items], so ask for few gaps at a time."""
         return states @ self.table.T
 
-    def favourites(self, logits: Tensor, barred: Tensor, count: int) -> Ints:
-        open_logits = logits.masked_fill(barred | self.unknown, -torch.inf)
+    def logits_of(self, states: Tensor, items: Tensor) -> Tensor:
+        """Of each gap's own items [gaps, n]."""
+        return torch.bmm(F.embedding(items, self.table), states[..., None])[..., 0]
+
+    def favourites(self, states: Tensor, barred: Tensor, count: int) -> Ints:
+        open_logits = self.logits(states).masked_fill_(barred | self.unknown, -torch.inf)
         return open_logits.topk(min(count, len(self.table))).indices.cpu().numpy()

@@ -21,7 +21,8 @@ db = typer.Typer(rich_markup_mode=None)
 
 for module in (pipeline, upkeep, models, inputs, database, show, report, status, serve, airflow):
     for command in module.COMMANDS:
-        app.command()(command)
+        # A query may start with a `--` comment.
+        app.command(context_settings={"ignore_unknown_options": command is database.sql})(command)
 for command in (database.start, database.stop, database.url):
     db.command()(command)
 app.add_typer(db, name="db")

@@ -31,10 +31,10 @@ def test_a_network_learns_which_items_go_together(name, recipe):
     second_day = (log.day[log.opens_session] == 2) & (log.user[log.opens_session] < 24)
     cases = held_out(log, 6) if name == "sasrec" else hide_sessions(log, second_day)
     small = RECIPES[recipe].with_networks(
-        width=24, layers=1, heads=2, dropout=0, learning_rate=0.004, batch_tokens=64
+        width=24, layers=1, heads=2, dropout=0, learning_rate=0.006, batch_tokens=128
     )
     network = getattr(untrained(cases.log, small), name)
-    assert rank_quality(train(network, cases.log, 20, 0, lambda steps, label: steps), cases) > 0.85
+    assert rank_quality(train(network, cases.log, 40, 0, lambda steps, label: steps), cases) > 0.85
 
 
 def test_training_stops_early_once_validation_stalls(log):
@@ -58,9 +58,12 @@ def test_the_paper_recipe_has_the_papers_sizes():
     )
 
 
-def test_each_gap_is_read_on_its_own(log, last_week):
-    reader = Reader(last_week.bundle.served.bind(log.catalog).enricher, log)
+@pytest.mark.parametrize("shared", [True, False])
+def test_each_gap_is_read_on_its_own(log, shared):
+    recipe = QUICK.with_networks(layers=2, length=9, masks_share_a_pass=shared)
+    reader = Reader(untrained(log, recipe).enricher, log)
     gaps = Gaps.between_sessions(log, np.arange(40))
+    gaps = gaps[np.random.default_rng(0).permutation(len(gaps))]
     alone = torch.cat([reader.states(gaps[row : row + 1]) for row in range(len(gaps))])
     assert torch.allclose(reader.states(gaps), alone, atol=1e-4)
 
