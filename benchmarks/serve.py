@@ -3,7 +3,7 @@
     python -m benchmarks.serve HOME
 
 It works on a copy of HOME, which must have run a night on an old log, and leaves its database alone.
-Requests leave at a fixed rate and are timed from when they were due, so a stall counts for all that it delays.
+Requests leave at a fixed rate and are timed from when they were due, so a stall counts for all it delays.
 """
 
 import argparse

@@ -57,8 +57,8 @@ def recommend() -> None:
 
 @task(outlets=[TABLES])
 def publish() -> None:
-    from nightfill.jobs.publish import Superseded, publish
-    from nightfill.steps import locked
+    from nightfill.jobs.publish import publish
+    from nightfill.steps import Superseded, locked
 
     with locked(home, "publish"):
         try:

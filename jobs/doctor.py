@@ -16,6 +16,7 @@ from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
 from nightfill.errors import NightfillError, first_line
 from nightfill.home import SETTINGS_FILE, Home, locate
+from nightfill.jobs.ingest_inbox import refuse_changed_settings
 from nightfill.jobs.schedule import check_schedules
 from nightfill.settings import Settings
 from nightfill.spark import find_java
@@ -61,6 +62,7 @@ def _examine(subject: str, check: Callable[[Home], str], home: Home) -> Finding:
 
 def _settings(home: Home) -> str:
     check_schedules(home)
+    refuse_changed_settings(home)
     if home.lake.state().email_key:
         pseudonym_key(home)
     if not (home.inbox.is_dir() and os.access(home.inbox, os.R_OK | os.X_OK)):

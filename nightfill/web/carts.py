@@ -34,9 +34,8 @@ class Carts:
         """The model's picks that are on sale, then trending items if they are too few."""
         predictor, picks = self._predictor, []
         if predictor:
-            viewed = [item.strip() for item in visit.items]
             predicted = await asyncio.wrap_future(
-                self._worker.submit(predictor.predict, viewed, visit.k + SPARE_PICKS)
+                self._worker.submit(predictor.predict, visit.items, visit.k + SPARE_PICKS)
             )
             night = await self._pool.row("on_sale", [pick.item_id for pick in predicted])
             on_sale = set(night["items"])

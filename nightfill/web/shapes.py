@@ -12,8 +12,27 @@ NO_NUL = r"^[^\x00]*$"  # Postgres cannot hold it, so no id has it
 
 # An email is hashed before its length counts, so a shopper's id may be longer than an item's.
 UserId = Annotated[str, StringConstraints(min_length=1, max_length=4 * MAX_ID, pattern=NO_NUL)]
-ItemId = Annotated[str, StringConstraints(max_length=MAX_ID, pattern=NO_NUL)]
+ItemId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_ID, pattern=NO_NUL)]
 Category = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=NO_NUL)]
+
+
+class ShopperQuery(BaseModel):
+    id: UserId = Field(description="The shopper's id or email, percent-encoded.")
+
+
+class ListQuery(ShopperQuery):
+    k: int | None = Field(
+        None, ge=1, le=MAX_K, description="How many items. Default: the setting recommend.k."
+    )
+    category: Category = Field("", description="Only items of this category.")
+    exclude: list[ItemId] = Field(
+        default_factory=list, max_length=MAX_ITEMS, description="Items to leave out."
+    )
+
+
+class PageQuery(ShopperQuery):
+    limit: int = Field(100, ge=1, le=MAX_PAGE, description="The most rows to return.")
+    after: int = Field(0, ge=0, lt=2**31, description="The position to start after.")
 
 
 class Visit(BaseModel):

@@ -39,3 +39,4 @@ def test_with_a_token_all_but_health_and_the_docs_ask_for_it(api, shop):
             assert client.get(path, headers={"Authorization": "Bearer s3cret"}).status_code == 200
         assert client.post("/sessions/cart", json={"items": []}).status_code == 401
         assert {client.get(path).status_code for path in ["/health", "/docs", "/openapi.json"]} == {200}
+        assert client.get("/openapi.json").json()["security"] == [{"token": []}]
