@@ -7,7 +7,9 @@ import time
 import pytest
 
 from nightfill.cli.common import print_table
+from nightfill.cli.summary import print_files
 from nightfill.database.reader import reading
+from nightfill.storage.deliveries import Delivery
 
 COMMAND = [sys.executable, "-m", "nightfill"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -17,7 +19,16 @@ def test_help_loads_nothing_heavy():
     shown = subprocess.run([sys.executable, "-X", "importtime", "-m", "nightfill", "--help"], **PIPES)
     loaded = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
     assert "nightly" in shown.stdout and "typer" in loaded
-    assert not loaded & {"torch", "pyspark", "numba", "pyarrow", "sqlalchemy", "airflow"}
+    assert not loaded & {
+        "torch",
+        "pyspark",
+        "numba",
+        "pyarrow",
+        "sqlalchemy",
+        "airflow",
+        "matplotlib",
+        "fastapi",
+    }
 
 
 def test_home_goes_before_or_after_the_command(tmp_path, cli):
@@ -45,15 +56,15 @@ def test_a_mistake_gets_one_line(server, cli, arguments, says):
 
 def test_piped_sql_is_exact_csv(server, cli):
     query = """SELECT '' AS empty, NULL AS nothing, E'a,"b"\\nc' AS text, 0.1::real AS real, 1e20 AS big"""
-    done = cli("sql", "-", input=query, cwd=server.root)
+    done = cli("sql", f"-- A comment is not an option.\n{query}", cwd=server.root)
     assert done.stdout == 'empty,nothing,text,real,big\n"",,"a,""b""\nc",0.1,100000000000000000000\n'
 
 
 def test_a_closed_pipe_ends_a_query_quietly(server):
-    with subprocess.Popen(
-        [*COMMAND, "sql", "SELECT generate_series(1, 1e12)"], cwd=server.root, **PIPES
-    ) as sql:
-        sql.stdout.readline()
+    with subprocess.Popen([*COMMAND, "sql", "-"], cwd=server.root, stdin=subprocess.PIPE, **PIPES) as sql:
+        sql.stdin.write("SELECT generate_series(1, 1e12)")
+        sql.stdin.close()
+        assert sql.stdout.readline() == "generate_series\n"
         sql.stdout.close()
         assert sql.stderr.read() == ""
 
@@ -78,3 +89,13 @@ def test_a_shops_text_is_shown_as_text(capsys):
     print_table(["[red]title"], [["[/bold] :smile: \x1b[2J"]], "[/x]")
     shown = capsys.readouterr().out
     assert "[/x]" in shown and "[red]title" in shown and r"[/bold] :smile: \x1b[2J" in shown
+
+
+def test_many_files_are_summed_but_a_failed_one_is_named(capsys):
+    files = [
+        Delivery(file_id=str(n), path=f"{n}.csv", status="loaded" if n else "failed", kept=n, ingested_at=0)
+        for n in range(101)
+    ]
+    print_files(files)
+    failed, others = capsys.readouterr().out.strip().splitlines()[3:]
+    assert "0.csv" in failed and "100 other files" in others and "5,050" in others

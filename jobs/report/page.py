@@ -14,8 +14,6 @@ from nightfill.jobs.status import status
 from nightfill.steps import step
 from nightfill.storage.record import write_whole
 
-WEEKS = 12
-
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("nightfill.jobs.report", "templates"),
     autoescape=True,
@@ -37,7 +35,7 @@ def write_report(home: Home) -> Path:
         version=metadata.version("nightfill"),
         status=found,
         published=published,
-        trainings=home.registry.load().history[-WEEKS:],
+        trainings=home.registry.load().history,
         answers=[
             answers.freshness(found),
             answers.accuracy(found.bundle),

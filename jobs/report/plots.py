@@ -22,11 +22,11 @@ OBSERVED, PALE, INFERRED, RED = "#2457a6", "#7fa4df", "#b45309", "#b42318"
 INK, GREY, RULE = "#4b5565", "#7c8594", "#e4e7ec"
 STYLES = {"candidate": (OBSERVED, "o"), "sasrec": ("#0e8a7d", "s"), "trending": (GREY, "^")}
 GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "91+": 91}
-MOST_DAYS = 400
+MOST_DAYS, MOST_WEEKS = 400, 12
 
 
 def scores(trainings: Sequence[Training]) -> str | None:
-    scored = [training for training in trainings if all(score(training, system) for system in SYSTEMS)]
+    scored = [t for t in trainings if all(score(t, system) for system in SYSTEMS)][-MOST_WEEKS:]
     if not scored:
         return None
     axes = _weeks(scored, "NDCG@10")
@@ -39,7 +39,7 @@ def scores(trainings: Sequence[Training]) -> str | None:
 
 
 def lifts(trainings: Sequence[Training]) -> str | None:
-    scored = [training for training in trainings if score(training, "enrichment_lift")]
+    scored = [training for training in trainings if score(training, "enrichment_lift")][-MOST_WEEKS:]
     if not scored:
         return None
     axes = _weeks(scored, "change in NDCG@10")

@@ -10,6 +10,7 @@ from nightfill.database.reader import reading
 from nightfill.database.schema import SQL
 from nightfill.database.timeline import Timeline, example_shoppers, read_timeline
 from nightfill.home import Home
+from nightfill.storage.erasures import Erasures
 
 Rows = Sequence[Row[Any]]
 
@@ -45,11 +46,13 @@ class Published:
 
 
 def read_published(home: Home) -> Published:
+    erased = Erasures.of(home.root).shoppers(home.root)  # the tables lag if the database was down then
     with reading(home) as connection:
 
         def rows(query: str) -> Rows:
             return connection.exec_driver_sql(query, execution_options={"no_parameters": True}).all()
 
+        shoppers = [user for user in example_shoppers(connection, SHOPPERS) if user not in erased]
         categories = rows((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
         return Published(
             model_version=connection.exec_driver_sql("SELECT model_version FROM night").scalar(),
@@ -60,7 +63,5 @@ def read_published(home: Home) -> Published:
             left_out=rows(LEFT_OUT),
             items=rows((SQL / "queries/bought_elsewhere_by_item.sql").read_text())[:TOP],
             categories=categories[:TOP] if any(row.category for row in categories) else [],
-            timelines=[
-                read_timeline(connection, user, brief=True) for user in example_shoppers(connection, SHOPPERS)
-            ],
+            timelines=[read_timeline(connection, user, brief=True) for user in shoppers],
         )

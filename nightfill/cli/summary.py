@@ -12,9 +12,11 @@ from nightfill.database.connection import address
 from nightfill.database.reader import reading
 from nightfill.database.timeline import example_shoppers, read_timeline
 from nightfill.home import Home
+from nightfill.jobs.status import ROW_COUNTS
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.registry import Training
 
+MOST_FILES = 12
 COUNTS = """
 SELECT day,
     (SELECT count(DISTINCT user_id) FROM sessions) AS shoppers,
@@ -41,11 +43,16 @@ def print_summary(home: Home, training: Training) -> None:
 
 
 def print_files(files: Sequence[Delivery]) -> None:
-    rows = [
-        [f.path, f.status, *(f"{n:,}" for n in (f.rows_read, f.kept, f.duplicate, f.filtered, f.rejected))]
-        for f in files
-    ]
+    """Of many files, only those that failed get a row of their own."""
+    named = [file for file in files if len(files) <= MOST_FILES or file.status == "failed"]
+    rows = [[file.path, file.status, *_row_counts([file])] for file in named]
+    if others := [file for file in files if file not in named]:
+        rows.append([f"{len(others):,} {'other ' * bool(named)}files", "", *_row_counts(others)])
     print_table(["file", "status", "read", "kept", "duplicate", "filtered", "rejected"], rows, "Files")
+
+
+def _row_counts(files: Sequence[Delivery]) -> list[str]:
+    return [f"{sum(getattr(file, count) for file in files):,}" for count in ROW_COUNTS]
 
 
 def _print_how_to_connect(home: Home) -> None:

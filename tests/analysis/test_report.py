@@ -5,6 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from nightfill.jobs.report import answers, write_report
 from nightfill.jobs.status import status
+from nightfill.storage.erasures import Erasures
 from nightfill.storage.registry import Trainings
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -38,8 +39,11 @@ def test_an_empty_home_has_a_report(home):
     assert "No night has been published" in page and page.count("Not known yet") == 2
 
 
-def test_a_shop_with_no_bundle_has_a_report(publish_shop):
-    page = write_report(publish_shop("no_fills", fills=False)).read_text()
+def test_a_shop_with_no_bundle_has_a_report_that_names_nobody_erased(publish_shop):
+    home = publish_shop("no_fills", fills=False)
+    Erasures().add(home.root, ["ann"])
+    page = write_report(home).read_text()
+    assert "&lt;b&gt;bob" in page and ">ann<" not in page
     assert "the lists are trending items" in page and "No gap has a fill" in page and "Green tea" in page
 
 
