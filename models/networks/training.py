@@ -115,6 +115,6 @@ def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> flo
         )
         logits = reader.logits(states[network.tensor(gap)])
         right = logits.gather(1, network.tensor(item.astype(np.int64))[:, None])
-        rank = (~(logits[:, ~reader.unknown] <= right)).sum(1).cpu().numpy()  # NaN ranks last
-        gain += float(np.sum(1 / np.log2(rank + 2) / cases.answer_counts[gap]))
+        rank = (~((logits < right) | reader.unknown)).sum(1).clamp(min=1)  # ties and NaN rank last
+        gain += float(np.sum(1 / np.log2(rank.cpu().numpy() + 1) / cases.answer_counts[gap]))
     return gain / len(cases)

@@ -22,19 +22,19 @@ def untrained(log, recipe=QUICK):
     return model
 
 
-@pytest.mark.parametrize(
-    "name, recipe",
-    [("enricher", "default"), ("enricher", "paper"), ("sasrec", "default"), ("sasrec", "paper")],
-)
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+@pytest.mark.parametrize("name", ["enricher", "sasrec"])
 def test_a_network_learns_which_items_go_together(name, recipe):
-    log = make_log([(f"u{u}", f"{u % 8}-{day == 1}", day) for u in range(96) for day in range(1, 7)])
-    second_day = (log.day[log.opens_session] == 2) & (log.user[log.opens_session] < 24)
-    cases = held_out(log, 6) if name == "sasrec" else hide_sessions(log, second_day)
+    """Each of eight groups buys three items in turn, so no answer can be copied from its context."""
+    log = make_log([(f"u{u}", f"{u % 8}-{day}", day) for u in range(192) for day in range(1, 4)])
+    asked, taught = log.where(log.user < 24), log.where(log.user >= 24)
+    cases = held_out(asked, 3) if name == "sasrec" else hide_sessions(asked, asked.day == 2)
     small = RECIPES[recipe].with_networks(
-        width=24, layers=1, heads=2, dropout=0, learning_rate=0.006, batch_tokens=128
+        width=24, layers=1, heads=2, dropout=0, learning_rate=0.01, batch_tokens=64
     )
-    network = getattr(untrained(cases.log, small), name)
-    assert rank_quality(train(network, cases.log, 40, 0, lambda steps, label: steps), cases) > 0.85
+    network = getattr(untrained(log, small), name)
+    assert rank_quality(network, cases) < 0.6
+    assert rank_quality(train(network, taught, 20, 0, lambda steps, label: steps), cases) > 0.85
 
 
 def test_training_stops_early_once_validation_stalls(log):
