@@ -51,6 +51,7 @@ class Model(nn.Module):
         seen = log.catalog.ids.filter(log.seen).to_pylist()
         self.vocabulary = self.vocabulary + [item for item in seen if item not in known]
         self.seen_through = log.last_day
+        torch.manual_seed(self.recipe.seed + self.seen_through)
         self.enricher.grow(len(self.vocabulary))
         self.sasrec.grow(len(self.vocabulary))
         self.bind(log.catalog)

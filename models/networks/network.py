@@ -49,9 +49,10 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def grow(self, vocabulary_size: int) -> None:
-        self.items = nn.Parameter(
-            F.pad(self.items.detach(), (0, 0, 0, vocabulary_size + 1 - len(self.items)))
-        )
+        """A new item starts as its words alone, or at random if the network reads none."""
+        spread = 0.0 if self.recipe.reads_text else 0.02
+        new = spread * torch.randn(vocabulary_size + 1 - len(self.items), self.recipe.width)
+        self.items = nn.Parameter(torch.cat([self.items.detach(), new.to(self.items.device)]))
 
     def bind(self, catalog: Catalog, rows: Ints) -> None:
         """From now on, take items by their numbers in this catalog; `rows` are their vocabulary rows."""

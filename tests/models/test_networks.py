@@ -30,7 +30,7 @@ def test_a_network_learns_which_items_go_together(name, recipe):
     asked, taught = log.where(log.user < 24), log.where(log.user >= 24)
     cases = held_out(asked, 3) if name == "sasrec" else hide_sessions(asked, asked.day == 2)
     small = RECIPES[recipe].with_networks(
-        width=24, layers=1, heads=2, dropout=0, learning_rate=0.01, batch_tokens=64
+        width=24, layers=1, heads=2, dropout=0, mask_rate=0.4, learning_rate=0.003, batch_tokens=64
     )
     network = getattr(untrained(log, small), name)
     assert rank_quality(network, cases) < 0.6
