@@ -65,12 +65,15 @@ def raw_files(home: Home, erasure: Erasure) -> dict[str, str]:
     remarks = dict.fromkeys(erasure.delivered_in, "held them when it was delivered; check any copy of it")
     for file, layout in track(list(logs_in_inbox(home)), "Searching the inbox"):
         reading = Reading(file, layout, context)
-        for _ in reading.batches():
-            pass
+        unreadable = sum(rejected["user_id"].null_count for _, rejected in reading.batches() if rejected)
         if rows := reading.filtered[REASON]:
             remarks[recorded_path(home, file)] = f"holds {rows:,} row(s) of theirs"
         elif not reading.complete:
             remarks[recorded_path(home, file)] = "cannot be read, so it may hold them"
+        elif unreadable:
+            remarks.setdefault(
+                recorded_path(home, file), f"has {unreadable:,} broken row(s) that may be theirs"
+            )
     return dict(sorted(remarks.items()))
 
 

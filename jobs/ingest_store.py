@@ -50,7 +50,6 @@ def replace_files(home: Home, state: State, leaving: list[Delivery], arrived: li
     before = lake.parts_with("events", from_files(leaving) | copies) if leaving else []
     after = _write_events(home, state, before, leaving, arrived, days)
     changes = _changes(session(home), lake, before, after, days)
-    state.parts.setdefault("events", [])
     state.swap(before, after)
     if len(changes):
         state.add(lake.write_part("changed_shoppers", changes))

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.jobs.cart import train_cart
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.ingest_inbox import HIDDEN, UNFINISHED, digest, survey
 from nightfill.jobs.night import check_deliveries, run_night
 from nightfill.jobs.train import train
 from nightfill.simulation import write_shop
 from nightfill.steps import locked
-from nightfill.storage.registry import Training
+from nightfill.storage.registry import Registry, Training
 
 
 def run(home: Home, logs: Sequence[Path], catalogs: Sequence[Path] = ()) -> Training:
@@ -28,7 +29,9 @@ def run(home: Home, logs: Sequence[Path], catalogs: Sequence[Path] = ()) -> Trai
             _deliver(home, file, home.catalog)
         ingest(home)
         day = _last_day(home)
-        training = _training_since_last_delivery(home, day) or train(home, day)
+        training = _training_since_last_delivery(home, home.registry, day) or train(home, day)
+        if not _training_since_last_delivery(home, home.cart_registry):
+            train_cart(home, day)
         run_night(home, day)
         return training
 
@@ -79,10 +82,10 @@ def _last_day(home: Home) -> date:
     )
 
 
-def _training_since_last_delivery(home: Home, day: date) -> Training | None:
+def _training_since_last_delivery(home: Home, registry: Registry, day: date | None = None) -> Training | None:
     delivered = max(file.ingested_at for file in home.lake.state().deliveries)
-    for training in reversed(home.registry.load().history):
-        if training.trained_at > delivered and training.trained_through in {day, None}:
+    for training in reversed(registry.load().history):
+        if training.trained_at > delivered and (not day or training.trained_through in {day, None}):
             usable = training.recipe == home.settings.train.recipe and not training.deleted
             return training if usable else None
     return None

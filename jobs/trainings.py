@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from nightfill.errors import NightfillError
-from nightfill.jobs.forgetting import WAIVE_GATE, is_due, remembers_since
+from nightfill.jobs.forgetting import START_AFRESH, WAIVE_GATE, is_due, remembers_since
 from nightfill.models.bundle import CHECKSUMS, BrokenBundle, checksum
 from nightfill.models.gate import B, Candidate, Storable, Trial
 from nightfill.models.log import to_date
@@ -38,7 +38,9 @@ def train_and_record(
         elif current and not candidate.promoted and is_due(registry, current, WAIVE_GATE):
             candidate = _with_gate_waived(candidate, current)
         version = _store(registry, candidate.bundle)
-        if (earlier := trainings.bundles.get(version)) and not remembers_since(registry, earlier):
+        earlier = trainings.bundles.get(version)
+        needed = candidate.promoted and (not current or is_due(registry, current, START_AFRESH))
+        if earlier and not needed and not remembers_since(registry, earlier):
             log.info("The same events and settings made bundle %s again, so nothing changes.", version)
             return earlier
         # The same weights, made again after an erasure, are thereby shown to hold nothing of that shopper.

@@ -76,16 +76,23 @@ def _tidy(home: Home) -> Iterator[None]:
     """Half-written parts go before anything is written, since they may be what fills the disk."""
     home.lake.sweep()
     try:
+        with _full_disk_explained():
+            yield
+    finally:
+        home.lake.sweep()
+
+
+@contextmanager
+def _full_disk_explained() -> Iterator[None]:
+    try:
         yield
     except Exception as error:
         if os.strerror(errno.ENOSPC) in str(error):  # Python, Arrow, Spark and Postgres each wrap it
             raise NightfillError(
-                f"A disk is full: that of {home.root}, of the temporary folder or of the database. "
+                "A disk is full: that of the home, of the temporary folder or of the database. "
                 "Free some space, then run the command again."
             ) from None
         raise
-    finally:
-        home.lake.sweep()
 
 
 @contextmanager
@@ -93,7 +100,8 @@ def _recorded(home: Home, name: str) -> Iterator[None]:
     run = Run(run_id=uuid.uuid4().hex, step=name, started_at=datetime.now(UTC))
     _record(home, run)
     try:
-        yield
+        with _full_disk_explained():
+            yield
         run.status, run.day = "succeeded", home.lake.state().day
     except Exception as error:
         run.status = "superseded" if isinstance(error, Superseded) else "failed"

@@ -51,9 +51,10 @@ class State(Record):
         self.parts[part.parent.name] = [part.name]
 
     def swap(self, old: list[Path], new: Path) -> None:
-        """Let `new` stand for the `old` parts, wherever all of them are named."""
-        names = {part.name for part in old}
-        for named in (self.parts[new.parent.name], self.sessionized, self.listed_from or []):
+        """Let `new` stand for the `old` parts, also in the night's record if that names them all."""
+        table, names = new.parent.name, {part.name for part in old}
+        recorded = {"events": self.sessionized, "enriched_index": self.listed_from}.get(table)
+        for named in (self.parts.setdefault(table, []), [] if recorded is None else recorded):
             others = [name for name in named if name not in names]
             named[:] = [*others, new.name] if names <= set(named) else others
 

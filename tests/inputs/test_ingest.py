@@ -1,18 +1,10 @@
-"""Ingest, sessionize and retract, on Spark."""
+"""Ingest and retract, on Spark."""
 
 import gzip
-import json
-import random
-import time
-from collections import Counter
-from datetime import UTC, date, datetime, timedelta
-from itertools import pairwise
+from datetime import date
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import HealthCheck, Phase, example, given, settings
-from hypothesis import strategies as st
 
 from nightfill.errors import NightfillError
 from nightfill.home import SETTINGS_FILE, Home
@@ -21,41 +13,10 @@ from nightfill.jobs.items import current_items
 from nightfill.jobs.retract import retract
 from nightfill.jobs.sessionize import sessionize
 from nightfill.setup import create_home
-from nightfill.spark import session
 from nightfill.storage.pseudonyms import KEY_FILE, resolve_user
-from nightfill.storage.shopper_table import ShopperTable
+from tests.inputs.helpers import END, HEADER, counts, deliver, histories, items_of, revisions
 
 spark = pytest.mark.spark
-HEADER = "user_id,item_id,timestamp\n"
-END = date(2024, 12, 31)
-
-
-def deliver(folder, name, *rows, header=HEADER):
-    (folder / name).parent.mkdir(exist_ok=True)
-    (folder / name).write_text(header + "".join(f"{row}\n" for row in rows))
-
-
-def histories(home):
-    return (
-        ShopperTable(home.lake, "histories")
-        .read()
-        .sort_by([("user_id", "ascending"), ("position", "ascending")])
-        .to_pylist()
-    )
-
-
-def items_of(home):
-    return [(row["user_id"], row["item_id"]) for row in histories(home)]
-
-
-def revisions(home):
-    return {
-        row["user_id"]: row["revision"] for row in ShopperTable(home.lake, "histories").index().to_pylist()
-    }
-
-
-def counts(deliveries):
-    return {d.path: (d.status, d.rows_read, d.kept, d.duplicate, d.filtered, d.rejected) for d in deliveries}
 
 
 def test_an_empty_home_with_unfinished_uploads(home):
@@ -115,33 +76,6 @@ def test_a_failed_file_loads_once_its_setting_is_fixed(home):
     )
     ingest(Home.open(home.root))
     assert [(d.status, d.kept) for d in home.lake.state().deliveries] == [("loaded", 1)] * 3
-
-
-@spark
-def test_a_night_rewrites_only_the_shoppers_that_changed(home):
-    deliver(
-        home.inbox,
-        "a.csv",
-        "1,A,2024-01-01",
-        "1,C,2024-01-09",
-        "2,A,2024-01-01",
-        "3,A,2024-01-01",
-        "3,B,2024-01-11",
-    )
-    ingest(home)
-    sessionize(home, date(2024, 1, 10))
-    before = revisions(home)
-    assert ("3", "B") not in items_of(home)
-
-    deliver(home.inbox, "late/b.csv", "1,B,2024-01-05", "2,A,2024-01-01")
-    ingest(home)
-    sessionize(home, date(2024, 1, 11))
-    after = revisions(home)
-    assert {user for user in after if after[user] != before[user]} == {"1", "3"}
-    gaps = [(r["user_id"], r["previous_day"].day, r["day"].day) for r in histories(home) if r["previous_day"]]
-    assert gaps == [("1", 1, 5), ("1", 5, 9), ("3", 1, 11)]
-    sessionize(home, END)
-    assert revisions(home) == after
 
 
 @spark
@@ -220,101 +154,3 @@ def test_an_email_is_one_shopper_across_sources_and_is_never_stored(home, monkey
     monkeypatch.setenv("NIGHTFILL_INPUT__PSEUDONYMISE", "false")
     with pytest.raises(NightfillError, match="pseudonymise has changed"):
         ingest(Home.open(home.root))
-
-
-ZONE = ZoneInfo("Europe/London")
-START = datetime(2024, 10, 25, 21, tzinfo=UTC)  # the clocks go back on the 27th
-_draw = random.Random(0)
-LOG = {
-    (
-        _draw.choice(["007", "7", "9" * 25]),
-        f"i{_draw.randrange(9)}",
-        START + timedelta(minutes=30 * _draw.randrange(200)),
-        _draw.choice(["view", "purchase"]),
-    )
-    for _ in range(400)
-}
-
-
-def write_share(path, rows):
-    """CSV gets shop time with its offset; JSON Lines gets epoch milliseconds."""
-    if path.suffix == ".csv":
-        lines = [f"{user},{item},{at.astimezone(ZONE)},{kind}" for user, item, at, kind in rows]
-        deliver(path.parent, path.name, *lines, header="user_id,item_id,timestamp,event\n")
-    else:
-        records = [
-            {"user_id": u, "item_id": i, "timestamp": int(at.timestamp()) * 1000, "event": kind}
-            for u, i, at, kind in rows
-        ]
-        path.write_text("".join(json.dumps(record) + "\n" for record in records))
-
-
-@pytest.fixture(scope="module")
-def from_one_file(tmp_path_factory):
-    home = create_home(tmp_path_factory.mktemp("whole"), timezone=ZONE.key)
-    write_share(home.inbox / "all.csv", sorted(LOG))
-    ingest(home)
-    sessionize(home, END)
-    return histories(home)
-
-
-@pytest.fixture
-def set_host_zone(home, monkeypatch):
-    java_zones = session(home)._jvm.java.util.TimeZone
-    original = java_zones.getDefault()
-
-    def set_zone(name):
-        monkeypatch.setenv("TZ", name)
-        time.tzset()
-        java_zones.setDefault(java_zones.getTimeZone(name))
-
-    yield set_zone
-    monkeypatch.undo()
-    time.tzset()
-    java_zones.setDefault(original)
-
-
-@spark
-def test_sessions_are_shop_days_and_ties_do_not_follow_ids(from_one_file):
-    rows = from_one_file
-    assert sorted((r["user_id"], r["item_id"], r["occurred_at"], r["event"]) for r in rows) == sorted(LOG)
-    sessions = {(r["user_id"], r["day"]): r["session_events"] for r in rows if r["session_events"]}
-    assert sessions == Counter((user, at.astimezone(ZONE).date()) for user, _, at, _ in LOG)
-    assert sum(row["previous_day"] is not None for row in rows) == len(sessions) - 3
-    pairs = [(a, b) for a, b in pairwise(rows) if a["user_id"] == b["user_id"]]
-    assert all(b["position"] == a["position"] + 1 and a["occurred_at"] <= b["occurred_at"] for a, b in pairs)
-    rising = [a["item_id"] < b["item_id"] for a, b in pairs if a["occurred_at"] == b["occurred_at"]]
-    assert 0.25 < sum(rising) / len(rising) < 0.75
-
-
-@spark
-@settings(
-    derandomize=True,
-    max_examples=3,
-    deadline=None,
-    phases=[Phase.explicit, Phase.generate],
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
-@given(
-    seed=st.integers(0, 2**32),
-    files_by_night=st.lists(st.integers(1, 6), min_size=1, max_size=3),
-    host=st.sampled_from(["Pacific/Kiritimati", "America/Los_Angeles", "Asia/Kathmandu"]),
-)
-@example(seed=1, files_by_night=[3, 1, 4], host="America/Los_Angeles")
-def test_any_split_of_a_log_gives_the_same_histories(
-    from_one_file, tmp_path_factory, set_host_zone, seed, files_by_night, host
-):
-    set_host_zone(host)
-    draw, home = random.Random(seed), create_home(tmp_path_factory.mktemp("split"), timezone=ZONE.key)
-    rows = sorted(LOG) + draw.choices(sorted(LOG), k=150)
-    draw.shuffle(rows)
-    files = sum(files_by_night)
-    shares = (rows[share::files] for share in range(files))
-    for count in files_by_night:
-        for _ in range(count):
-            write_share(home.inbox / f"{draw.random()}.{draw.choice(['csv', 'jsonl'])}", next(shares))
-        ingest(home)
-        sessionize(home, date(2024, 10, draw.randrange(24, 31)))
-    sessionize(home, END)
-    assert histories(home) == from_one_file
-    assert sum(delivery.kept for delivery in home.lake.state().deliveries) == len(LOG)
