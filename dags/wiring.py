@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, get_current_context
+from airflow.sdk.exceptions import AirflowFailException
 
+from nightfill.errors import NightfillError
 from nightfill.home import Home
 
 TABLES = Asset("nightfill_tables")  # a night was published
@@ -70,13 +72,16 @@ def resolve_day(
 def day_of_this_run(home: Home) -> date:
     context = get_current_context()
     run = context["dag_run"]
-    return resolve_day(
-        home,
-        asked=context["params"]["day"],
-        by_asset=run.run_type == "asset_triggered",
-        logical_date=run.logical_date,
-        run_after=run.run_after,
-    )
+    try:
+        return resolve_day(
+            home,
+            asked=context["params"]["day"],
+            by_asset=run.run_type == "asset_triggered",
+            logical_date=run.logical_date,
+            run_after=run.run_after,
+        )
+    except NightfillError as error:  # a retry would not help
+        raise AirflowFailException(str(error)) from None
 
 
 def due_time_of_this_run() -> datetime | None:

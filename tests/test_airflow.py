@@ -20,10 +20,13 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.reader import streamed
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.jobs.run import run
 from nightfill.scheduler import LocalAirflow
 from nightfill.setup import create_home
 from nightfill.simulation import write_shop
 from nightfill.storage.runs import Run, Runs
+from tests.conftest import administer
+from tests.web.conftest import serving
 
 NIGHTFILL = Path(sys.executable).with_name("nightfill")
 NIGHTLY, WEEKLY = "nightfill_nightly", "nightfill_weekly"
@@ -108,8 +111,14 @@ def twins(tmp_path, monkeypatch):
         Cluster(home.root).stop()
 
 
+@pytest.fixture
+def shop_api(twins):
+    with serving(twins[0]) as client:
+        yield client
+
+
 @pytest.mark.spark
-def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_line(twins):
+def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_line(twins, shop_api):
     scheduled, by_hand = twins
     with airflow(scheduled) as (process, local):
         api = Api(local)
@@ -141,11 +150,22 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
     assert process.returncode == 0
     assert not alive(services)
 
-    subprocess.run([NIGHTFILL, "run", "--home", by_hand.root, *by_hand.inbox.iterdir()], check=True)
+    run(by_hand, list(by_hand.inbox.iterdir()))
     published = tables(scheduled)
     assert published == tables(by_hand)
     assert all(published.values())
     assert any("inferred" in row for row in published["enriched_history"])
+
+    # The API was started before there was a night or a bundle.
+    def predicted():
+        answer = shop_api.post("/sessions/cart", json={"items": ["item-0047", "no such item"]}).json()
+        assert answer["model_version"] == scheduled.cart_registry.load().current
+        assert [item["source"] for item in answer["items"]] == ["model"] * 10
+        return [item["item_id"] for item in answer["items"]]
+
+    best, *others = predicted()
+    administer(scheduled, f"UPDATE nightfill_data.items SET available = false WHERE item_id = '{best}'")
+    assert predicted()[:9] == others and "no such item" not in others
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A few connections that the event loop waits on itself, since threads would double a request's cost."""
 
 import asyncio
+import logging
 from typing import Any
 
 import psycopg2
@@ -9,13 +10,15 @@ from psycopg2.extensions import POLL_OK, POLL_WRITE
 from nightfill.database.cluster import Cluster
 from nightfill.database.connection import driver_options
 from nightfill.database.schema import SQL
-from nightfill.errors import NightfillError
+from nightfill.errors import NightfillError, first_line
 from nightfill.home import Home
 
 SIZE = 8
 PATIENCE_SECONDS = 1.5
 DOWN = "The database is down or does not answer in time. Try again, or run `nightfill doctor`."
 UNPUBLISHED = "No night has been published to this database. Run `nightfill nightly`."
+
+log = logging.getLogger(__name__)
 
 
 class Pool:
@@ -24,6 +27,7 @@ class Pool:
         self._embedded = None if home.settings.database.url else Cluster(home.root)
         self._idle: list[Any] = []
         self._turns = asyncio.Semaphore(SIZE)
+        self._troubles: set[str] = set()
 
     async def row(self, statement: str, *values: object) -> dict[str, Any]:
         """The one row of a statement in sql/serve/session.sql."""
@@ -32,8 +36,12 @@ class Pool:
                 rows = await self._ask(statement, values)
         except psycopg2.errors.UndefinedTable:
             raise NightfillError(UNPUBLISHED) from None
-        except (TimeoutError, psycopg2.Error):
+        except (TimeoutError, psycopg2.Error) as error:
+            if (trouble := first_line(error)) not in self._troubles:  # once an outage, not once a request
+                self._troubles.add(trouble)
+                log.error("The database cannot be read: %s", trouble)
             raise NightfillError(DOWN) from None
+        self._troubles.clear()
         if not rows:
             raise NightfillError(UNPUBLISHED)
         return rows[0]
