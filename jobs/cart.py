@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.jobs.forgetting import delete_overdue_bundles
 from nightfill.jobs.items import current_items
 from nightfill.jobs.model_inputs import device
 from nightfill.jobs.trainings import bundle_to_beat, train_and_record, version_to_restore
+from nightfill.models.arrays import hash_texts, scatter
 from nightfill.models.bundle import BrokenBundle
 from nightfill.models.cart.bundle import CartBundle, load_stage
 from nightfill.models.cart.model import CartModel, Pick
@@ -64,6 +66,7 @@ def train_cart(home: Home, day: date | None = None) -> Training:
 
 @step
 def rollback_cart(home: Home, version: str | None = None) -> str:
+    delete_overdue_bundles(home)
     trainings = home.cart_registry.load()
     trainings.current = version_to_restore(trainings, version)
     _served(home, trainings.current)
@@ -87,14 +90,16 @@ def _served(home: Home, version: str) -> CartModel:
 
 
 def _latest_events(home: Home, day: date) -> pa.Table:
-    """The latest days that hold MAX_EVENTS views and carts, but enough days to hold some out."""
+    """About MAX_EVENTS views and carts: the latest days', and in a very busy shop only some shoppers'."""
     events = home.lake.dataset("events")
-    wanted = pc.field("event").isin(["view", "cart"]) & (pc.field("day") <= day)
-    days = (
-        events.to_table(["day"], wanted & pc.field("first_copy"))
-        .group_by("day")
-        .aggregate([([], "count_all")])
+    wanted = pc.field("event").isin(["view", "cart"]) & (pc.field("day") <= day) & pc.field("first_copy")
+    days = pc.value_counts(events.to_table(["day"], wanted)["day"]).sort("descending", by="values")
+    totals = days.field("counts").to_numpy().cumsum()
+    kept = max(MIN_DAYS, int((totals <= MAX_EVENTS).sum()))
+    share = MAX_EVENTS / totals[:kept].max(initial=1)
+    latest = events.scanner(COLUMNS, wanted & pc.field("day").isin(days.field("values")[:kept]))
+    batches = (
+        batch.filter(scatter(hash_texts(batch["user_id"].to_pylist()), 0) < share)
+        for batch in latest.to_batches()
     )
-    days = days.sort_by([("day", "descending")])
-    fitting = int((days["count_all"].to_numpy().cumsum() <= MAX_EVENTS).sum())
-    return events.to_table(COLUMNS, wanted & pc.field("day").isin(days["day"][: max(fitting, MIN_DAYS)]))
+    return pa.Table.from_batches(batches, latest.projected_schema)

@@ -80,9 +80,10 @@ class Residual(nn.Module):
         super().__init__()
         self.convolution = nn.Conv3d(filters, filters * stride, _span(shape), stride, _padding(shape))  # type: ignore[arg-type]
         self.shortcut = nn.Conv3d(filters, filters * stride, 1, stride) if stride > 1 else nn.Identity()
+        self.norm = nn.BatchNorm3d(filters * stride)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return F.relu(self.convolution(maps) + self.shortcut(maps))
+        return F.relu(self.norm(self.convolution(maps) + self.shortcut(maps)))
 
 
 class CharacterCNN(nn.Module):
@@ -94,12 +95,13 @@ class CharacterCNN(nn.Module):
         for stride in STRIDES:
             self.layers.append(Residual(filters, self.shape, stride))
             filters, self.shape = filters * stride, _strided(self.shape, stride)
-        self.dropout = nn.Dropout(recipe.dropout)
-        self.output = nn.Linear(filters * int(np.prod(_strided(self.shape, 2))), outputs)
+        features = filters * int(np.prod(_strided(self.shape, 2)))
+        self.norm, self.dropout = nn.BatchNorm1d(features), nn.Dropout(recipe.dropout)
+        self.output = nn.Linear(features, outputs)
 
     def forward(self, characters: Characters, shown: Ints) -> Tensor:
         """Logits [sessions, outputs]. `shown` [sessions, FRAMES] has rows of `characters`, or -1 for none."""
         maps = F.pad(self.layers(F.relu(self.first(characters, shown))), (1, 1) * 3)
         pooled = F.avg_pool3d(maps, 3, 2).flatten(1)
-        logits: Tensor = self.output(self.dropout(F.layer_norm(pooled, pooled.shape[1:])))
+        logits: Tensor = self.output(self.dropout(self.norm(pooled)))
         return logits

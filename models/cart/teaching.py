@@ -1,10 +1,12 @@
 """Every prefix of a session, labelled with all that was added to the cart after it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from nightfill.models.arrays import Ints
 from nightfill.models.cart.characters import encode, extent, frames
@@ -15,12 +17,17 @@ from nightfill.models.networks.training import Course, M, Track
 
 BATCH = 128
 ROUND_STEPS = 60  # the loop's running average forgets over about one round
+NORM_BATCHES = 10
 MAX_OUTPUTS = 8192  # the most carted items; the blend reaches the others through the evidence
 HALF_LIFE = 60  # in days, of a prefix's chance to be drawn
 
 
 def outputs(sessions: Sessions) -> int:
     return min(len(np.unique(sessions.item[sessions.carted])), MAX_OUTPUTS)
+
+
+def examples_for(recipe: CartRecipe, sessions: Sessions) -> int:
+    return min(recipe.passes * len(sessions.ends), recipe.max_examples)
 
 
 def untrained_output(features: int, sessions: Sessions) -> nn.Linear:
@@ -82,4 +89,13 @@ def taught(
         cells = torch.as_tensor(np.stack([row, item.clip(max=log_chances.shape[1] - 1)]))
         return -(log_chances[cells[0], cells[1]] * log_chances.new_tensor(share)).sum() / len(batch)
 
-    return Course(batches, loss, recipe.learning_rate).teach(network, rounds, random, track).eval()
+    network = Course(batches, loss, recipe.learning_rate).teach(network, rounds, random, track)
+    with torch.no_grad():  # the loop averages weights, so batch normalisation has to measure them afresh
+        update_bn(batches()[:NORM_BATCHES], _Reader(network, logits))
+    return network.eval()
+
+
+class _Reader(nn.Module):
+    def __init__(self, network: M, logits: Callable[[M, Ints], Tensor]) -> None:
+        super().__init__()
+        self.network, self.forward = network, partial(logits, network)

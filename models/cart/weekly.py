@@ -14,7 +14,7 @@ from nightfill.models.cart.recipe import CartRecipe
 from nightfill.models.cart.scores import ItemKNN, System, score
 from nightfill.models.cart.sessions import Prefix, Sessions
 from nightfill.models.cart.sheet import CANDIDATES, FEATURES
-from nightfill.models.cart.teaching import taught_network, untrained_network, untrained_output
+from nightfill.models.cart.teaching import examples_for, taught_network, untrained_network, untrained_output
 from nightfill.models.gate import Candidate, Trial, judge
 from nightfill.models.networks.training import Track
 from nightfill.models.periods import Periods, TooLittleData
@@ -55,7 +55,7 @@ def train_bundle(
 ) -> CartBundle:
     """The blend learns each held-out stretch before the network and the evidence take it in."""
     earlier = sessions.before(periods.fit_from)
-    examples = min(recipe.passes * len(sessions.ends), recipe.max_examples)
+    examples = examples_for(recipe, sessions)
     catch_up = int(CATCH_UP_SHARE * examples)
     network = untrained_network(recipe, earlier).to(device)
     network = taught_network(network, recipe, earlier, examples - 2 * catch_up, track)

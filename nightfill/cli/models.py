@@ -11,6 +11,8 @@ from nightfill.cli.common import DayOption, HomeOption, open_home, parse_day, pr
 if TYPE_CHECKING:
     from nightfill.storage.registry import Evaluation, Training
 
+HEADLINE_METRICS = {"hr@10": "HR@10", "ndcg@10": "NDCG@10", "recall@5": "Recall@5", "mrr@5": "MRR@5"}
+
 FromOption = Annotated[
     date | None,
     typer.Option(
@@ -23,42 +25,52 @@ ToOption = Annotated[
 
 
 def train(day: DayOption = None, home: HomeOption = None) -> None:
-    """Train a candidate, and promote it if it earns it."""
+    """Train the nightly models and the add-to-cart model, and promote each if it earns it."""
     opened = open_home(home)
-    from nightfill.jobs import publish, train
+    from nightfill.jobs import cart, publish, train
 
     print_training(train.train(opened, day))
+    print_training(cart.train_cart(opened, day), "Add-to-cart training")
     publish.publish_records(opened)
 
 
 def models(home: HomeOption = None) -> None:
     """List the trainings and their bundles."""
-    trainings = open_home(home).registry.load()
+    opened = open_home(home)
+    registries = {"nightly": opened.registry.load(), "cart": opened.cart_registry.load()}
     rows = [
         [
+            name,
             "*" * (t.version == (trainings.current or "")),
             t.version,
-            t.status,
+            t.status + ", deleted" * t.deleted,
             t.recipe,
             t.trained_through,
             t.reason,
         ]
+        for name, trainings in registries.items()
         for t in trainings.history
     ]
-    print_table(["current", "version", "status", "recipe", "trained through", "reason"], rows)
+    print_table(["model", "current", "version", "status", "recipe", "trained through", "reason"], rows)
 
 
 def rollback(
     version: Annotated[
-        str | None, typer.Argument(help="Default: the bundle promoted before this one.")
+        str | None, typer.Argument(help="Of either model. Default: the bundle promoted before this one.")
     ] = None,
+    cart: Annotated[bool, typer.Option("--cart", help="Roll back the add-to-cart model.")] = False,
     home: HomeOption = None,
 ) -> None:
-    """Restore a bundle, and publish the night again with it."""
+    """Restore a bundle. With one of the nightly models, publish the night again."""
     opened = open_home(home)
-    from nightfill.jobs import rollback
+    from nightfill.jobs import publish, rollback
+    from nightfill.jobs.cart import rollback_cart
 
-    print(f"Bundle {rollback.rollback(opened, version).version} is now the current one.")
+    if cart or version in opened.cart_registry.load().bundles:
+        print(f"Cart bundle {rollback_cart(opened, version)} is now the current one.")
+        publish.publish_records(opened)
+    else:
+        print(f"Bundle {rollback.rollback(opened, version).version} is now the current one.")
 
 
 def evaluate(first: FromOption = None, last: ToOption = None, home: HomeOption = None) -> None:
@@ -66,13 +78,20 @@ def evaluate(first: FromOption = None, last: ToOption = None, home: HomeOption =
     opened = open_home(home)
     from nightfill.jobs import evaluate
 
-    scores, tenths = evaluate.evaluate(opened, first, last)
-    _print_evaluations(scores)
-    if not tenths:
+    evaluations = evaluate.evaluate(opened, first, last)
+    _print_evaluations(evaluations)
+    tenths = {(e.system, e.metric): e for e in evaluations if e.protocol == "calibration"}
+    rows = [
+        [name.removeprefix("tenth "), e.queries, f"{e.value:.3f}", f"{tenths[name, 'right'].value:.3f}"]
+        for (name, metric), e in tenths.items()
+        if metric == "confidence"
+    ]
+    if rows:
+        print_table(
+            ["tenth", "fills", "mean confidence", "share right"], rows, "Top fills of hidden sessions"
+        )
+    else:
         print("Gap recovery was not scored: too few sessions in this period lie between two others.")
-        return
-    rows = [[number, t.fills, f"{t.confidence:.3f}", f"{t.right:.3f}"] for number, t in enumerate(tenths, 1)]
-    print_table(["tenth", "fills", "mean confidence", "share right"], rows, "Top fills of hidden sessions")
 
 
 def reproduce(
@@ -91,20 +110,21 @@ def reproduce(
     print(visible(f"The mask-rate plot is {plot}"))
 
 
-def print_training(training: "Training") -> None:
-    print(visible(f"Training {training.status}. {training.reason}"), end="\n\n")
+def print_training(training: "Training", name: str = "Training") -> None:
+    print(visible(f"{name} {training.status}. {training.reason}"), end="\n\n")
     if training.evaluations:
         _print_evaluations(training.evaluations)
 
 
 def _print_evaluations(evaluations: Sequence["Evaluation"]) -> None:
+    shown = [e for e in evaluations if e.metric in HEADLINE_METRICS]
     rows: dict[tuple[str, str, int], list[str]] = {}
-    for e in evaluations:
+    for e in shown:
         rows.setdefault((e.protocol, e.system, e.queries), []).append(
             f"{e.value:.3f} ({e.low:.3f} to {e.high:.3f})"
         )
     print_table(
-        ["protocol", "system", "queries", "HR@10", "NDCG@10"],
+        ["protocol", "system", "queries", *dict.fromkeys(HEADLINE_METRICS[e.metric] for e in shown)],
         [[*names, *figures] for names, figures in rows.items()],
         "Scores on held-out data, with 95% intervals",
     )
