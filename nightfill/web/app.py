@@ -24,11 +24,11 @@ from nightfill.web.shopper_routes import add_shopper_routes
 
 MAX_BODY_BYTES = 4_000_000  # room for the most items, with the longest ids, with every character escaped
 REFUSALS: dict[int | str, dict[str, Any]] = {
+    400: {"model": Problem, "description": "The request cannot be read.", "content": {"text/plain": {}}},
     413: {"description": "The body is too large."},
     **{
         code: {"model": Problem, "description": text}
         for code, text in {
-            400: "The request cannot be read.",
             401: "The token is missing or wrong.",
             403: "There is no token, and the request is not for localhost.",
             422: "A value is wrong or past its limit.",

@@ -13,7 +13,7 @@ from nightfill.web.shapes import Suggestion, Suggestions, Visit
 if TYPE_CHECKING:
     from nightfill.jobs.cart import CartPredictor
 
-LOOK_EVERY_SECONDS = 1
+LOOK_EVERY_SECONDS, RETRY_SECONDS = 1, 15
 SPARE_PICKS = 100  # in place of those that turn out to be unavailable
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Carts:
 
     async def follow(self) -> None:
         while True:
-            await asyncio.sleep(LOOK_EVERY_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS if self._trouble else LOOK_EVERY_SECONDS)
             await asyncio.to_thread(self.refresh)
 
     def refresh(self) -> None:

@@ -39,7 +39,7 @@ class Visit(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     items: list[ItemId] = Field(max_length=MAX_ITEMS, description="The items viewed so far, oldest first.")
-    k: int = Field(10, ge=1, le=MAX_K, strict=True, description="How many items to return.")
+    k: int = Field(10, ge=1, le=MAX_K, description="How many items to return.")
 
 
 class Suggestion(BaseModel):
