@@ -37,6 +37,8 @@ def print_summary(home: Home, training: Training) -> None:
         print_training(training)
         if home.lake.state().listed_version is None:
             print("There is no bundle, so gaps are not filled and the lists are trending items.\n")
+        for cart in home.cart_registry.load().history[-1:]:
+            print_training(cart, "Add-to-cart training")
         for user in example_shoppers(connection, 1):
             print_timeline(read_timeline(connection, user, brief=True))
     _print_how_to_connect(home)
