@@ -92,8 +92,7 @@ def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
         "| Requests | While | Sent | A second | p50 ms | p99 ms | Slowest ms | Errors |\n" + "|---" * 8 + "|"
     )
     for kind, prepared in requests(home).items():
-        if kind == "cart" and not home.cart_registry.load().current:
-            print("The home has no cart bundle, so cart predictions were not measured.")
+        if not rates[kind]:
             continue
         sent, end = itertools.cycle(prepared), time.monotonic() + seconds
         row = uvloop.run(load(port, sent, rates[kind], lambda end=end: time.monotonic() < end))
@@ -109,8 +108,8 @@ def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
-    parser.add_argument("--lists", type=int, default=1000, help="requests a second")
-    parser.add_argument("--carts", type=int, default=50, help="requests a second")
+    parser.add_argument("--lists", type=int, default=1000, help="requests a second; 0 skips them")
+    parser.add_argument("--carts", type=int, default=50, help="requests a second; 0 skips them")
     parser.add_argument("--seconds", type=int, default=15, help="at rest")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -118,6 +117,8 @@ def main() -> None:
         home = Home.open(shutil.copytree(given.home, Path(scratch, "home"), ignore=left_out))
         if home.settings.database.url or home.settings.serve.token:
             sys.exit("Give a home that sets neither database.url nor serve.token.")
+        if given.carts and not home.cart_registry.load().current:
+            sys.exit("The home has no cart bundle. Train one, or pass --carts 0.")
         try:
             start(home, "publish").communicate()
             with start(home, "serve", "--port", "0") as server:
