@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from nightfill.database.writer import writing
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.forgetting import DELETE
+from nightfill.jobs.forgetting import DEADLINE
 from nightfill.jobs.ingest_inbox import logs_in_inbox, recorded_path
 from nightfill.layouts.outcomes import Context
 from nightfill.layouts.reader import Reading
@@ -88,5 +88,5 @@ def _out_of_models_by(home: Home, erasures: Erasures, hashes: Iterable[str]) -> 
     erased_at = max(erasures.erased_at[each] for each in hashes)
     bundles = [*home.registry.load().bundles.values(), *home.cart_registry.load().bundles.values()]
     if any(training.line_began_at < erased_at for training in bundles):
-        return (erased_at + DELETE).astimezone(ZoneInfo(home.settings.shop.timezone)).date()
+        return (erased_at + DEADLINE).astimezone(ZoneInfo(home.settings.shop.timezone)).date()
     return None

@@ -11,7 +11,9 @@ from nightfill.home import Home
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.registry import Registry, Training
 
-START_AFRESH, WAIVE_GATE, DELETE = timedelta(days=14), timedelta(days=21), timedelta(days=28)
+DEADLINE, WEEK = timedelta(weeks=4), timedelta(weeks=1)
+DELETE = DEADLINE - timedelta(days=1)  # so that a night falls before the deadline
+START_AFRESH, WAIVE_GATE = DELETE - 2 * WEEK, DELETE - WEEK
 
 log = logging.getLogger(__name__)
 
@@ -34,4 +36,4 @@ def delete_overdue_bundles(home: Home) -> None:
         overdue = [version for version, training in bundles.items() if is_due(registry, training, DELETE)]
         registry.remove(overdue)
         for version in overdue:
-            log.warning("Deleted bundle %s: it was trained on a shopper erased four weeks ago.", version)
+            log.warning("Deleted bundle %s: it was trained before a shopper was erased.", version)

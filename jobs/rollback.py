@@ -4,7 +4,7 @@ import logging
 from datetime import UTC, datetime
 
 from nightfill.home import Home
-from nightfill.jobs.forgetting import DELETE, delete_overdue_bundles, remembers_since
+from nightfill.jobs.forgetting import DEADLINE, delete_overdue_bundles, remembers_since
 from nightfill.jobs.model_inputs import load_bundle
 from nightfill.jobs.night import run_night
 from nightfill.jobs.publish import publish_records
@@ -26,9 +26,9 @@ def rollback(home: Home, version: str | None = None) -> Training:
     version = version_to_restore(trainings, version or unfinished)
     if erased := remembers_since(home.registry, bundles[version]):
         log.warning(
-            "Bundle %s was trained before a shopper was erased, so it will be deleted on %s.",
+            "Bundle %s was trained before a shopper was erased, so it will be deleted by %s.",
             version,
-            (erased + DELETE).date(),
+            (erased + DEADLINE).date(),
         )
     load_bundle(home, version)
     trainings.current, trainings.rolled_back_at = version, datetime.now(UTC)

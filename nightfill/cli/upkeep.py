@@ -57,7 +57,7 @@ def erase(
     if done.out_of_models_by:
         print(
             f"The models will be free of them by {done.out_of_models_by}. Keep the weekly training running: "
-            "that day, every bundle that may have learned from them is deleted."
+            "by then, every bundle that may have learned from them is deleted."
         )
     else:
         print("No bundle has learned from them.")

@@ -1,0 +1,93 @@
+"""Sixty nights of a simulated shop in which 1% of the shoppers buy: what grows, and what slows down?
+
+Nights 2 and 60 are timed at the end, in turns and from saved copies, so that Spark is as warm for both.
+
+Run: python -m benchmarks.nights [NIGHTS]
+"""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.homes import ask, copy_of, scratch, trained_home
+from nightfill.database.cluster import Cluster
+from nightfill.home import Home
+from nightfill.jobs.night import nightly
+from nightfill.jobs.prune import prune
+from nightfill.jobs.publish import publish
+from nightfill.simulation import Shop
+from nightfill.storage.lake import size
+
+SHOP = Shop(shoppers=2000)
+CHANGING, ITEMS_EACH, REPEATS = 0.01, 3, 5
+TABLE_BYTES = """
+SELECT sum(pg_total_relation_size(oid))::bigint, pg_database_size(current_database()) FROM pg_class
+WHERE relnamespace = 'nightfill_data'::regnamespace AND relkind = 'r'
+"""
+
+
+def deliver(home: Home, past: pa.Table, night: int) -> date:
+    day, draw = SHOP.last_day + timedelta(night), np.random.default_rng(night)
+    shoppers, items = (past[column].unique().to_pylist() for column in ("user_id", "item_id"))
+    buyers = draw.choice(shoppers, round(CHANGING * len(shoppers)), replace=False)
+    rows = [f"{buyer},{item},{day}\n" for buyer in buyers for item in draw.choice(items, ITEMS_EACH)]
+    (home.inbox / f"{day}.csv").write_text("user_id,item_id,timestamp\n" + "".join(rows))
+    return day
+
+
+def snapshot(home: Home, root: Path) -> Home:
+    """The home and its database, exactly as they are."""
+    Cluster(home.root).stop()
+    subprocess.run(["cp", "-a", home.root, root], check=True)
+    return Home.open(root)
+
+
+def time_night(before: Home, past: pa.Table, night: int) -> float:
+    home = snapshot(before, before.root.with_name("timed"))
+    publish(home)  # starts the database and warms it
+    day, start = deliver(home, past, night), time.perf_counter()
+    nightly(home, day)
+    seconds = time.perf_counter() - start
+    Cluster(home.root).stop()
+    shutil.rmtree(home.root)
+    return seconds
+
+
+def sizes(home: Home) -> tuple[int, ...]:
+    return size(home.lake.root), *ask(home, TABLE_BYTES)
+
+
+def main(nights: int = 60) -> None:
+    past = pa.concat_tables(SHOP.logs())
+    with scratch() as folder:
+        home, before = trained_home(folder / "home", past, SHOP.last_day), {}
+        nightly(home, SHOP.last_day)
+        for night in range(1, nights + 1):
+            if night in (2, nights):
+                before[night] = snapshot(home, folder / f"before-{night}")
+            nightly(home, day := deliver(home, past, night))
+        fresh = copy_of(home, folder / "fresh", "lake")
+        nightly(fresh, day)
+        rows = {"fresh build": sizes(fresh), f"after {nights} nights": sizes(home)}
+        prune(home)
+        rows["then pruned"] = sizes(home)
+        print(f"{len(past):,} events at the start\n| | Lake | Tables | Whole database |")
+        for name, row in rows.items():
+            cells = (
+                f"{n / 1e6:.2f} MB ({n / of:.2f})" for n, of in zip(row, rows["fresh build"], strict=True)
+            )
+            print("|", " | ".join([name, *cells]), "|", flush=True)
+        turns = [[time_night(saved, past, night) for night, saved in before.items()] for _ in range(REPEATS)]
+        for night, times in zip(before, zip(*turns, strict=True), strict=True):
+            print(f"night {night}: {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
