@@ -10,13 +10,14 @@ import pyarrow.parquet as pq
 
 from nightfill.home import Home
 from nightfill.jobs.forgetting import delete_overdue_bundles
-from nightfill.jobs.interleave import Interleaver
-from nightfill.jobs.model_inputs import load_bundle, tonight, tonights_log
+from nightfill.jobs.interleave import interleave
+from nightfill.jobs.model_inputs import described, load_bundle, tonight, tonights_panel
 from nightfill.jobs.spread import spread
+from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Gaps
 from nightfill.models.ranker import Ranker
 from nightfill.steps import step
-from nightfill.storage.schemas import ENRICHED, FILLS
+from nightfill.storage.schemas import ENRICHED, FILLS, HISTORIES
 from nightfill.storage.shopper_table import ShopperTable
 
 log = logging.getLogger(__name__)
@@ -39,38 +40,44 @@ def enrich(home: Home, full: bool = False) -> None:
             wanted.join(held, keys, join_type="left anti"),
             held.join(wanted, keys, join_type="left anti"),
         )
-    user_ids = wanted["user_id"].combine_chunks()
-
-    fills = [FILLS.empty_table()]
-    if version and len(user_ids) and home.settings.enrich.fills_per_gap:
+    shoppers = histories.index().filter(pc.field("user_id").isin(wanted["user_id"]))
+    if version and len(shoppers) and home.settings.spark.master:
         load_bundle(home, version)  # to refuse a broken one here, not on every executor
-        fills += spread(home, partial(Filler, version=version), user_ids, "Filling gaps")
-    interleaver, part = Interleaver(pa.concat_tables(fills)), home.lake.new_part("enriched")
+    fills, part = 0, home.lake.new_part("enriched")
     with pq.ParquetWriter(part / "0.parquet", ENRICHED) as writer:
-        for observed in histories.batches(user_ids):
-            writer.write_table(interleaver.enriched(observed))
+        for rows in spread(home, partial(Filler, version=version), shoppers, "Filling gaps"):
+            writer.write_table(rows)
+            fills += pc.count(rows["fill_rank"]).as_py()
     with home.lake.commit() as state:
         if len(wanted) or len(held) or "enriched_index" not in state.parts:
             enriched.replace(state, part, wanted, held["user_id"].combine_chunks())
         state.filled_with, state.filled_version = filled_with, version
-    outcome = f"{sum(map(len, fills)):,} fills" if version else "no fills, since there is no bundle yet"
+    outcome = f"{fills:,} fills" if version else "no fills, since there is no bundle yet"
     log.info("Enriched %s shoppers' histories with %s.", f"{len(wanted):,}", outcome)
 
 
 class Filler:
-    def __init__(self, home: Home, version: str) -> None:
-        self.log, self.settings, self.version = tonights_log(home), home.settings.enrich, version
-        self.ranker = Ranker(load_bundle(home, version).served.bind(self.log.catalog), self.log)
+    def __init__(self, home: Home, version: str | None) -> None:
+        self.histories, self.settings = ShopperTable(home.lake, "histories"), home.settings.enrich
+        self.version = version if self.settings.fills_per_gap else None
+        if self.version:
+            model = load_bundle(home, self.version).served
+            self.evidence = Evidence(tonights_panel(home))
+            self.model = model.bind(self.evidence.panel.catalog)
 
-    def __call__(self, user_ids: pa.Array) -> pa.Table:
-        gaps = Gaps.between_sessions(
-            self.log, pc.index_in(user_ids, self.log.user_ids).drop_null().to_numpy()
-        )
-        picks = self.ranker.fill(gaps, self.settings.fills_per_gap)
+    def __call__(self, shard: pa.Table) -> pa.Table:
+        observed = pa.Table.from_batches(self.histories.scan(shard), HISTORIES)
+        return interleave(observed, self._fills(observed) if self.version else FILLS.empty_table())
+
+    def _fills(self, observed: pa.Table) -> pa.Table:
+        panel = self.evidence.panel
+        theirs = panel.others(observed.filter(described(panel.catalog)))
+        gaps = Gaps.between_sessions(theirs, np.arange(len(theirs.user_ids)))
+        picks = Ranker(self.model, theirs, evidence=self.evidence).fill(gaps, self.settings.fills_per_gap)
         gap, rank = np.nonzero((picks.items >= 0) & (picks.scores >= self.settings.min_confidence))
         columns = {
-            "user_id": self.log.user_ids.take(gaps.user[gap]),
-            "item_id": self.log.catalog.ids.take(picks.items[gap, rank]),
+            "user_id": theirs.user_ids.take(gaps.user[gap]),
+            "item_id": theirs.catalog.ids.take(picks.items[gap, rank]),
             "gap_start": gaps.first[gap],
             "gap_end": gaps.last[gap],
             "fill_rank": rank + 1,

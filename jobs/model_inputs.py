@@ -1,8 +1,10 @@
 """The home's events, bundles and settings, in the forms that the models take."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
@@ -13,21 +15,35 @@ from nightfill.models.bundle import BrokenBundle, Bundle
 from nightfill.models.catalog import Catalog
 from nightfill.models.log import COLUMNS, Log
 from nightfill.models.model import choose_device
+from nightfill.models.panel import panel
 from nightfill.models.recipe import RECIPES, Recipe
+from nightfill.storage.schemas import EVENTS
 from nightfill.storage.shopper_table import ShopperTable
 
 
 def log_through(home: Home, day: date) -> Log:
-    """All events ingested, through that day."""
-    events = home.lake.dataset("events").to_table(COLUMNS, pc.field("day") <= day)
-    return Log.from_events(events, Catalog.from_table(current_items(home, day)))
+    """The panel of all events ingested, through that day."""
+    due = pc.field("first_copy") & (pc.field("day") <= day)
+    batches = home.lake.dataset("events").to_batches(columns=COLUMNS, filter=due)
+    return _panel(home, batches, Catalog.from_table(current_items(home, day)))
 
 
-def tonights_log(home: Home) -> Log:
-    """The sessionized histories."""
+def tonights_panel(home: Home) -> Log:
+    """Of the sessionized histories."""
     catalog = Catalog.from_table(tonights_items(home, tonight(home)))
-    described = pc.field("item_id").isin(catalog.ids)  # all are, unless a file was retracted since
-    return Log.from_events(ShopperTable(home.lake, "histories").read(None, COLUMNS, described), catalog)
+    return _panel(
+        home, ShopperTable(home.lake, "histories").batches(None, COLUMNS, described(catalog)), catalog
+    )
+
+
+def described(catalog: Catalog) -> pc.Expression:
+    """True of every event, unless a file was retracted since they were sessionized."""
+    return pc.field("item_id").isin(catalog.ids)
+
+
+def _panel(home: Home, batches: Iterable[pa.RecordBatch], catalog: Catalog) -> Log:
+    events = pa.RecordBatchReader.from_batches(pa.schema(map(EVENTS.field, COLUMNS)), batches)
+    return panel(events, catalog, home.settings.compute.panel_events)
 
 
 def tonight(home: Home) -> date:

@@ -11,16 +11,18 @@ import pyarrow.parquet as pq
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.hits import track_hits
-from nightfill.jobs.model_inputs import load_bundle, tonight, tonights_log
+from nightfill.jobs.model_inputs import described, load_bundle, tonight, tonights_panel
 from nightfill.jobs.spread import spread
 from nightfill.jobs.trending import trending_items
+from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Fills
-from nightfill.models.log import Log
+from nightfill.models.log import Log, to_date
 from nightfill.models.ranker import Ranker
 from nightfill.models.reasons import Reasons
 from nightfill.models.trending import Trending
 from nightfill.steps import step
-from nightfill.storage.schemas import RECOMMENDATIONS
+from nightfill.storage.scans import distinct_shoppers
+from nightfill.storage.schemas import ENRICHED, RECOMMENDATIONS
 from nightfill.storage.shopper_table import ShopperTable
 
 log = logging.getLogger(__name__)
@@ -33,71 +35,78 @@ def recommend(home: Home) -> None:
     if night.filled_with is None:
         raise NightfillError("The histories have not been enriched. Run `nightfill enrich` first.")
     version = night.filled_version
-    if version:
+    if version and home.settings.spark.master:
         load_bundle(home, version)  # to refuse a broken one here, not on every executor
     track_hits(home)
-    shop = tonights_log(home)
-    # Executors read the log for themselves.
-    lister = partial(Lister, version=version, shop=None if home.settings.spark.master else shop)
-    user_ids, part = _active_shoppers(home), home.lake.new_part("recommendations")
+    panel = tonights_panel(home)
+    # Executors read the panel for themselves.
+    lister = partial(Lister, version=version, panel=None if home.settings.spark.master else panel)
+    shoppers, part = _active_shoppers(home, panel.last_day), home.lake.new_part("recommendations")
     with pq.ParquetWriter(part / "0.parquet", RECOMMENDATIONS) as writer:
-        for lists in spread(home, lister, user_ids, "Recommending"):
+        for lists in spread(home, lister, shoppers, "Recommending"):
             writer.write_table(lists)
     with home.lake.commit() as state:
         state.replace(part)
-        state.replace(home.lake.write_part("trending", trending_items(shop)))
+        state.replace(home.lake.write_part("trending", trending_items(panel)))
         state.listed_from, state.listed_day, state.listed_version = (
             state.parts["enriched_index"],
             day,
             version,
         )
     source = f"bundle {version}" if version else "trending items, since there is no bundle yet"
-    log.info("Made %s shoppers' lists from %s.", f"{len(user_ids):,}", source)
+    log.info("Made %s shoppers' lists from %s.", f"{len(shoppers):,}", source)
 
 
-def _active_shoppers(home: Home) -> pa.Array:
-    histories, days = ShopperTable(home.lake, "histories"), home.settings.recommend.active_days
+def _active_shoppers(home: Home, last_day: int) -> pa.Table:
+    enriched, days = ShopperTable(home.lake, "enriched"), home.settings.recommend.active_days
     if not days:
-        return histories.index()["user_id"].combine_chunks()
-    sessions = histories.read(None, ["user_id", "day"], pc.field("session_events").is_valid())
-    day = sessions["day"].cast(pa.int32()).to_numpy()
-    return sessions["user_id"].filter(day > day.max(initial=0) - days).unique()
+        return enriched.index()
+    recent = enriched.batches(None, ["user_id"], pc.field("day") > to_date(max(0, last_day - days)))
+    return enriched.index().filter(pc.field("user_id").isin(distinct_shoppers(recent)))
 
 
 class Lister:
-    def __init__(self, home: Home, version: str | None, shop: Log | None) -> None:
-        self.log = tonights_log(home) if shop is None else shop
-        self.day, self.version = tonight(home), version
-        self.k, self.reasons = home.settings.recommend.k, Reasons(self.log)
-        repeats = home.settings.recommend.repeats == "auto"
+    def __init__(self, home: Home, version: str | None, panel: Log | None) -> None:
+        self.panel = tonights_panel(home) if panel is None else panel
+        self.enriched, self.day, self.version = ShopperTable(home.lake, "enriched"), tonight(home), version
+        self.k, self.repeats = home.settings.recommend.k, home.settings.recommend.repeats == "auto"
+        self.reasons = Reasons(self.panel)
         if version:
-            model = load_bundle(home, version).served.bind(self.log.catalog)
-            fills = _stored_fills(home, self.log, model.reads_fills_from)
-            self.rank = partial(Ranker(model, self.log, repeats).recommend, fills=fills)
+            self.model = load_bundle(home, version).served.bind(self.panel.catalog)
+            self.evidence = Evidence(self.panel)
         else:
-            self.rank = partial(Trending(self.log, repeats).recommend)
+            self.trending = Trending(self.panel, self.repeats)
 
-    def __call__(self, user_ids: pa.Array) -> pa.Table:
-        users = pc.index_in(user_ids, self.log.user_ids).drop_null().to_numpy()
-        picks = self.rank(users, self.k)
+    def __call__(self, shard: pa.Table) -> pa.Table:
+        rows = pa.Table.from_batches(self.enriched.scan(shard), ENRICHED)
+        theirs = self.panel.others(
+            rows.filter((pc.field("origin") == "observed") & described(self.panel.catalog))
+        )
+        users = np.arange(len(theirs.user_ids))
+        if self.version:
+            ranker = Ranker(self.model, theirs, self.repeats, self.evidence)
+            picks = ranker.recommend(
+                users, self.k, _readable_fills(rows, theirs, self.model.reads_fills_from)
+            )
+        else:
+            picks = self.trending.recommend(theirs, users, self.k)
         row, rank = np.nonzero(picks.items >= 0)
         columns = {
-            "user_id": self.log.user_ids.take(users[row]),
+            "user_id": theirs.user_ids.take(row),
             "rank": rank + 1,
-            "item_id": self.log.catalog.ids.take(picks.items[row, rank]),
+            "item_id": theirs.catalog.ids.take(picks.items[row, rank]),
             "score": picks.scores[row, rank],
             "source": pa.repeat("model" if self.version else "trending", len(row)),
-            "reason": self.reasons.explain(users, picks),
+            "reason": self.reasons.explain(theirs, users, picks),
             "model_version": pa.repeat(self.version, len(row)),
             "day": pa.repeat(self.day, len(row)),
         }
         return pa.table(columns).cast(RECOMMENDATIONS)
 
 
-def _stored_fills(home: Home, shop: Log, threshold: float | None) -> Fills:
+def _readable_fills(enriched: pa.Table, theirs: Log, threshold: float | None) -> Fills:
     """Each gap's top fill, where it is confident enough for SASRec to read."""
     read = (pc.field("fill_rank") == 1) & (
         pc.field("confidence") >= (np.inf if threshold is None else threshold)
     )
-    fills = ShopperTable(home.lake, "enriched").read(None, ["user_id", "item_id", "gap_end"], read)
-    return Fills.from_table(fills, shop)
+    return Fills.from_table(enriched.filter(read), theirs)

@@ -25,6 +25,8 @@ def train(home: Home, day: date | None = None) -> Training:
     shop = log_through(home, home.day_to_run(day))
     through = to_date(shop.last_day) if len(shop) else None
     log.info("Training on %s through %s.", device(home), through or "an empty log")
+    if shop.share < 1:
+        log.info("The log is above compute.panel_events, so 1 shopper in %d is read.", 1 / shop.share)
     if not shop.predicts_purchases:
         log.warning("The log has too few purchases, so the models predict views and carts as well.")
     current = bundle_to_beat(home.registry, partial(Bundle.load, device=device(home)))

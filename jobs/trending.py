@@ -8,15 +8,15 @@ from nightfill.models.reasons import Reasons
 from nightfill.models.trending import Trending
 
 
-def trending_items(shop: Log) -> pa.Table:
+def trending_items(panel: Log) -> pa.Table:
     """Every item that may be suggested, so that a filter by category still finds some."""
-    trending, reasons = Trending(shop), Reasons(shop)
+    trending, reasons = Trending(panel), Reasons(panel)
     items = trending.order
     return pa.table(
         {
             "rank": np.arange(1, len(items) + 1, dtype=np.int32),
-            "item_id": shop.catalog.ids.take(items),
+            "item_id": panel.catalog.ids.take(items),
             "score": trending.shares[items],
-            "reason": pa.array([reasons.of_others(item, -1) for item in items.tolist()], pa.string()),
+            "reason": pa.array([reasons.of_others(item) for item in items.tolist()], pa.string()),
         }
     )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Self
 
@@ -39,6 +40,10 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def hashes(self) -> Ints:
+        return hash_texts(self.ids.to_pylist())
 
 
 def _words(title: str) -> list[str]:

@@ -29,8 +29,8 @@ class Gaps:
         return cls.before_entries(log, log.session_start[spans(np.minimum(first + 1, stop), stop)[0]])
 
     @classmethod
-    def still_open(cls, log: Log, users: Ints) -> Self:
-        tomorrow = np.full(len(users), log.last_day + 1, np.int32)
+    def still_open(cls, log: Log, users: Ints, today: int | None = None) -> Self:
+        tomorrow = np.full(len(users), (today or log.last_day) + 1, np.int32)
         return cls(users.astype(np.int32), log.start[users + 1], tomorrow, tomorrow)
 
     def __len__(self) -> int:

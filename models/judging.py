@@ -23,10 +23,11 @@ def score_nights(models: Mapping[str, Model], nights: Iterable[Cases]) -> dict[s
     """Each model's scores, and those of `trending`, on the same queries."""
     parts: dict[str, list[Scores]] = {name: [] for name in (*models, "trending")}
     for cases in nights:
-        evidence = Evidence(cases.log)
-        rankers: list[Ranker | Trending] = [Ranker(m, cases.log, evidence=evidence) for m in models.values()]
-        for scores, ranker in zip(parts.values(), [*rankers, Trending(cases.log)], strict=True):
-            scores.append(Scores.of(cases, ranker.recommend(cases.gaps.user, K).items))
+        evidence, users = Evidence(cases.log), cases.gaps.user
+        lists = [Ranker(model, cases.log, evidence=evidence).recommend(users, K) for model in models.values()]
+        lists.append(Trending(cases.log).recommend(cases.log, users, K))
+        for scores, picks in zip(parts.values(), lists, strict=True):
+            scores.append(Scores.of(cases, picks.items))
     return {name: Scores.joined(scores) for name, scores in parts.items()}
 
 

@@ -39,6 +39,7 @@ class Log:
     day: Ints
     kind: Ints  # the strongest kind of that shopper, day and item
     predicts_purchases: bool  # false when purchases are too few to learn from: every kind is then a target
+    share: float = 1.0  # of the shop's shoppers
 
     @classmethod
     def from_events(cls, events: pa.Table, catalog: Catalog) -> Self:
@@ -58,7 +59,7 @@ class Log:
         user, day, item, kind, at = (
             entries[c].to_numpy() for c in ("user", "day", "item", "kind_max", "at_min")
         )
-        ties = scatter(user_hash[user], hash_texts(catalog.ids.to_pylist())[item])
+        ties = scatter(user_hash[user], catalog.hashes[item])
         order = np.lexsort((item, ties, at, day, user))
         enough = np.count_nonzero(kind == PURCHASE) >= min(
             ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind)
@@ -66,6 +67,10 @@ class Log:
         return cls(
             catalog, user_ids, user_hash, user[order], item[order], day[order], kind[order], bool(enough)
         )
+
+    def others(self, events: pa.Table) -> Self:
+        """The log of some shoppers of the same shop, whether this one has them or not."""
+        return replace(self.from_events(events, self.catalog), predicts_purchases=self.predicts_purchases)
 
     def __len__(self) -> int:
         return len(self.item)

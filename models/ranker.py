@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -40,9 +41,11 @@ class Ranker:
     def __init__(
         self, model: Model, log: Log, repeats: bool = True, evidence: Evidence | None = None
     ) -> None:
-        """Rankers on one log can share its `evidence`."""
+        """By default the evidence is counted from the log itself."""
         self.model, self.log, self.evidence = model, log, evidence or Evidence(log)
-        self.offered = log.candidates & log.catalog.available
+        self.panel = self.evidence.panel
+        self.in_panel = pc.index_in(log.user_ids, self.panel.user_ids).fill_null(-1).to_numpy()
+        self.offered = self.panel.candidates & log.catalog.available
         self.repeats = repeats
         self._reader = cache(lambda name: Reader(getattr(model, name), log))
 
@@ -53,7 +56,9 @@ class Ranker:
     def recommend(self, users: Ints, k: int, fills: Fills | None = None) -> Picks:
         """`fills` are those that SASRec reads; by default they are inferred now."""
         fills = self.readable_fills(users) if fills is None else fills
-        return self._pick(self.model.next_blend, Gaps.still_open(self.log, users), k, fills)
+        return self._pick(
+            self.model.next_blend, Gaps.still_open(self.log, users, self.panel.last_day), k, fills
+        )
 
     def readable_fills(self, users: Ints) -> Fills:
         if self.model.reads_fills_from is None or "sasrec" not in self.model.next_blend.networks:
@@ -97,8 +102,8 @@ class Ranker:
         """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates."""
         include = np.zeros((len(gaps), 0), np.int64) if include is None else include
         # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
-        allowed = self.log.candidates if fills is None else self.offered
-        repeats = self.log.has_rebuying and (fills is None or self.repeats)
+        allowed = self.panel.candidates if fills is None else self.offered
+        repeats = self.panel.has_rebuying and (fills is None or self.repeats)
         readers = [self._reader(name) for name in blend.networks]
         # Only SASRec reads fills, so that no guess feeds another.
         states = [r.states(gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers]
@@ -114,7 +119,9 @@ class Ranker:
                 suggested += [
                     r.favourites(s[rows], barred, FAVOURITES) for r, s in zip(readers, states, strict=True)
                 ]
-            candidates = self.evidence.gather(gaps[rows], np.hstack(suggested), allowed, repeats)
+            candidates = self.evidence.gather(
+                self.log, gaps[rows], self.in_panel, np.hstack(suggested), allowed, repeats
+            )
             items = torch.as_tensor(candidates.items, device=device).long()
             opinions = [_opinion(r, s[rows], items) for r, s in zip(readers, states, strict=True)]
             evidence = logarithms(torch.as_tensor(candidates.counts, device=device))

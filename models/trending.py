@@ -9,18 +9,18 @@ from nightfill.models.ranker import Picks
 
 
 class Trending:
-    def __init__(self, log: Log, repeats: bool = True) -> None:
-        self.log, self.repeats = log, repeats and log.has_rebuying
-        trend = index.trend(log, index.sales(log))
+    def __init__(self, panel: Log, repeats: bool = True) -> None:
+        self.repeats = repeats and panel.has_rebuying
+        trend = index.trend(panel, index.sales(panel))
         order = np.argsort(-trend, kind="stable")
-        self.order = order[(log.candidates & log.catalog.available)[order]]
+        self.order = order[(panel.candidates & panel.catalog.available)[order]]
         self.shares = np.append(trend / max(trend.sum(), 1e-9), np.float32(0))
 
-    def recommend(self, users: Ints, k: int) -> Picks:
+    def recommend(self, log: Log, users: Ints, k: int) -> Picks:
         items = np.full((len(users), k), -1, np.int32)
         for row, user in enumerate(users):
-            own = slice(*self.log.start[user : user + 2])
-            taken = () if self.repeats else self.log.item[own][self.log.target[own]]
+            own = slice(*log.start[user : user + 2])
+            taken = () if self.repeats else log.item[own][log.target[own]]
             best = self.order[: k + len(taken)]
             best = best[~np.isin(best, taken)][:k]
             items[row, : len(best)] = best

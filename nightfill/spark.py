@@ -25,6 +25,7 @@ COMMON = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.warehouse.dir": str(Path(tempfile.gettempdir()) / "nightfill-warehouse"),
+    "spark.hadoop.parquet.block.row.count.limit": "50000",  # so that a shard of shoppers reads little else
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "spark.driver.extraJavaOptions": (
         f"-Dlog4j2.configurationFile={Path(__file__).with_name('spark_log.properties').as_uri()}"

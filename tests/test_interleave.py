@@ -4,7 +4,7 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nightfill.jobs.interleave import Interleaver
+from nightfill.jobs.interleave import interleave
 from nightfill.storage.schemas import FILLS, HISTORIES
 
 # For each shopper, each session's number of events and of fills before it.
@@ -16,8 +16,8 @@ shops = st.dictionaries(
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
-@given(shops, st.integers(1, 9), st.randoms(use_true_random=False))
-def test_fills_take_their_places_however_the_events_are_batched(shop, batch_size, random):
+@given(shops, st.randoms(use_true_random=False))
+def test_fills_take_their_places_however_the_events_are_ordered(shop, random):
     observed, fills, expected = [], [], []
     for user, sessions in shop.items():
         items, position = [], 0
@@ -33,8 +33,9 @@ def test_fills_take_their_places_however_the_events_are_batched(shop, batch_size
                 observed.append(row | {"previous_day": previous})
         expected += [(user, place, item) for place, item in enumerate(items, 1)]
     random.shuffle(observed)
-    interleaver = Interleaver(pa.Table.from_pylist(fills, FILLS))
-    batches = pa.Table.from_pylist(observed, HISTORIES).to_batches(batch_size)
-    rows = [row for batch in batches for row in interleaver.enriched(batch).to_pylist()]
+    random.shuffle(fills)
+    rows = interleave(
+        pa.Table.from_pylist(observed, HISTORIES), pa.Table.from_pylist(fills, FILLS)
+    ).to_pylist()
     assert sorted((row["user_id"], row["position"], row["item_id"]) for row in rows) == sorted(expected)
     assert all((row["origin"] == "inferred") == row["item_id"].startswith("fill") for row in rows)

@@ -41,25 +41,34 @@ class Candidates(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, log: Log) -> None:
-        self.log, self.histories, self.sales = log, index.histories(log), index.sales(log)
-        self.titles = index.words(log.catalog.title_words, log.candidates)
-        self.categories = index.words(log.catalog.category_words, log.candidates)
-        self.trending = np.argsort(-index.trend(log, self.sales), kind="stable")
+    """What a panel of shoppers says of the gaps of any log, its own or another's."""
+
+    def __init__(self, panel: Log) -> None:
+        self.panel, self.sales = panel, index.sales(panel)
+        self.titles = index.words(panel.catalog.title_words, panel.candidates)
+        self.categories = index.words(panel.catalog.category_words, panel.candidates)
+        self.trending = np.argsort(-index.trend(panel, self.sales), kind="stable")
         self.desks = [self._desk() for _ in range(torch.get_num_threads())]
 
     def _desk(self) -> tuple[Tally, Floats, Floats]:
         """One thread's working tables. Each gap leaves them all zero again."""
-        items, shoppers = len(self.log.catalog), len(self.log.user_ids)
+        items, shoppers = len(self.panel.catalog), len(self.panel.user_ids)
         tally = Tally(np.zeros((items, c.WIDTH), "f"), np.zeros(items + 2, np.int64), np.zeros(c.WIDTH, "f"))
         return tally, np.zeros((shoppers, LIKENESS_COLUMNS), "f"), np.zeros((WORD_BUCKETS, 2), "f")
 
-    def gather(self, gaps: Gaps, suggested: Ints, allowed: Bools, repeats: bool) -> Candidates:
-        """`suggested` [gaps, n] join the candidates if `allowed`. Without `repeats`, items taken never do."""
+    def gather(
+        self, log: Log, gaps: Gaps, in_panel: Ints, suggested: Ints, allowed: Bools, repeats: bool
+    ) -> Candidates:
+        """`in_panel` numbers the log's shoppers as the panel does, so that none is their own neighbour.
+
+        `suggested` [gaps, n] join the candidates if `allowed`. Without `repeats`, items taken never do.
+        """
         items = np.full((len(gaps), CANDIDATES), -1, np.int32)
         counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES + 1), np.float32)
-        places = np.stack([gaps.user, gaps.cut, gaps.first, gaps.last], axis=1).astype(np.int64)
-        shop = (self.histories, self.sales, self.titles, self.categories, self.trending, allowed, repeats)
+        start, stop = log.start[gaps.user], log.start[gaps.user + 1]
+        places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
+        logs = (index.histories(log), index.histories(self.panel))
+        shop = (*logs, self.sales, self.titles, self.categories, self.trending, allowed, repeats)
         threads = len(self.desks)
         shares = (
             np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
@@ -72,6 +81,7 @@ class Evidence:
 @compiled
 def _gather(
     log: Histories,
+    panel: Histories,
     sales: Sales,
     titles: Words,
     categories: Words,
@@ -88,13 +98,13 @@ def _gather(
 ) -> None:
     counts, touched, _ = tally
     for row in range(len(places)):
-        user, cut, first, last = places[row]
-        gap = Gap(user, log.start[user], cut, log.start[user + 1], first, last)
+        user, start, cut, stop, first, last = places[row]
+        gap = Gap(user, start, cut, stop, first, last)
         count_own(log, gap, tally)
-        count_neighbours(log, sales, gap, tally, likeness)
-        count_adjacent(log, sales, gap, tally)
+        count_neighbours(log, panel, sales, gap, tally, likeness)
+        count_adjacent(log, panel, sales, gap, tally)
         match_titles(log, titles, gap, tally)
-        sample_traffic(log, sales, gap, tally)
+        sample_traffic(panel, sales, gap, tally)
 
         items = _choose(tally, suggested[row], trending, allowed, repeats)
         describe_sales(log, sales, gap, items, counts)

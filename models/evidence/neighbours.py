@@ -25,24 +25,26 @@ LIKENESS_COLUMNS = 4
 
 
 @compiled
-def count_neighbours(log: Histories, sales: Sales, gap: Gap, tally: Tally, likeness: Floats) -> None:
+def count_neighbours(
+    log: Histories, panel: Histories, sales: Sales, gap: Gap, tally: Tally, likeness: Floats
+) -> None:
     counts, touched, facts = tally
     met = _meet(log, sales, gap, likeness)
     for kind, column, total in ((ALIKE, c.ALIKE, c.GAP_ALIKE), (IN_STEP, c.IN_STEP, c.GAP_IN_STEP)):
         weights = np.empty(len(met), np.float32)
         for place, user in enumerate(met):
-            weights[place] = likeness[user, kind] / np.sqrt(log.start[user + 1] - log.start[user])
+            weights[place] = likeness[user, kind] / np.sqrt(panel.start[user + 1] - panel.start[user])
         chosen = largest(weights, NEIGHBOURS)
         facts[total] = np.sum(weights[chosen] ** 1.5)
         for place in chosen:
             user, weight = met[place], np.float32(weights[place] ** 1.5 / (facts[total] + 1e-12))
-            start, stop = log.start[user], log.start[user + 1]
-            middle = first_from(log.day, start, stop, (gap.first + gap.last) // 2)
+            start, stop = panel.start[user], panel.start[user + 1]
+            middle = first_from(panel.day, start, stop, (gap.first + gap.last) // 2)
             start, stop = around(start, middle, stop, NEIGHBOUR_ENTRIES)
             for entry in range(start, stop):
-                if not log.target[entry]:
+                if not panel.target[entry]:
                     continue
-                item, days = log.item[entry], days_from(gap.first, gap.last, log.day[entry])
+                item, days = panel.item[entry], days_from(gap.first, gap.last, panel.day[entry])
                 touch(counts, touched, item)
                 for scale in range(c.SCALES):
                     counts[item, column + scale] += weight * log.decay[days, scale]
@@ -82,7 +84,7 @@ def _meet(log: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
 
 
 @compiled
-def count_adjacent(log: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
+def count_adjacent(log: Histories, panel: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
     """Items that others took just after (or before) the items that border the gap."""
     counts, touched, _ = tally
     low, high = around(gap.start, gap.cut, gap.stop, ADJACENT_ENTRIES)
@@ -95,9 +97,9 @@ def count_adjacent(log: Histories, sales: Sales, gap: Gap, tally: Tally) -> None
             user, theirs = sales.user[sale], sales.entry[sale]
             if user == gap.user:
                 continue
-            first = max(log.start[user], theirs - ADJACENT_REACH)
-            for other in range(first, min(log.start[user + 1], theirs + ADJACENT_REACH + 1)):
-                if other != theirs and log.target[other]:
+            first = max(panel.start[user], theirs - ADJACENT_REACH)
+            for other in range(first, min(panel.start[user + 1], theirs + ADJACENT_REACH + 1)):
+                if other != theirs and panel.target[other]:
                     column = c.FOLLOWS if (other - theirs) * toward > 0 else c.PRECEDES
-                    touch(counts, touched, log.item[other])
-                    counts[log.item[other], column] += weight * sales.novelty[sale, 2] / abs(other - theirs)
+                    touch(counts, touched, panel.item[other])
+                    counts[panel.item[other], column] += weight * sales.novelty[sale, 2] / abs(other - theirs)

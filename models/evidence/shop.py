@@ -9,7 +9,7 @@ TRAFFIC_SAMPLE = 1500
 
 
 @compiled
-def sample_traffic(log: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
+def sample_traffic(panel: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
     """Count an even sample of the sales in and near the gap, to find what was trending then."""
     counts, touched, facts = tally
     total = len(sales.by_day)
@@ -19,7 +19,7 @@ def sample_traffic(log: Histories, sales: Sales, gap: Gap, tally: Tally) -> None
     start, stop = around(0, (start + stop) // 2, total, max(stop - start, TRAFFIC_SAMPLE // 3))
     for place in range(start, stop, 1 + (stop - start) // TRAFFIC_SAMPLE):
         sale = sales.by_day[place]
-        item = log.item[sales.entry[sale]]
+        item = panel.item[sales.entry[sale]]
         touch(counts, touched, item)
         counts[item, c.TRAFFIC] += sales.novelty[sale, 1]
 
@@ -51,5 +51,5 @@ def describe_sales(log: Histories, sales: Sales, gap: Gap, items: Ints, counts: 
         counts[item, c.SHOP_LOYALTY] = sales.loyalty[item]
         if counts[item, c.OWN_DAYS_SINCE]:
             then = first_from(sales.day, start, stop, gap.first + 2 - int(counts[item, c.OWN_DAYS_SINCE])) - 1
-            counts[item, c.SHOP_THEN] = sales.before[then, 1]
+            counts[item, c.SHOP_THEN] = sales.before[then, 1] if then >= start else 0
         counts[item, c.SHOP_CONTEXT] = sales.context[item]

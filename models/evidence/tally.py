@@ -10,8 +10,8 @@ from nightfill.models.evidence.index import compiled
 
 
 class Gap(NamedTuple):
-    user: int
-    start: int  # the shopper's entries are start:stop, and the gap lies just before `cut`
+    user: int  # the shopper's number in the panel, or -1
+    start: int  # the shopper's entries in their own log are start:stop, and the gap lies just before `cut`
     cut: int
     stop: int
     first: int

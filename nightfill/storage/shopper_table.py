@@ -32,7 +32,7 @@ class ShopperTable:
         index = self.index()
         if shoppers is not None:
             index = index.filter(pc.field("user_id").isin(shoppers))
-        return self._scan(index, columns, where)
+        return self.scan(index, columns, where)
 
     def read(
         self,
@@ -68,21 +68,24 @@ class ShopperTable:
         """Rewrite all parts as one, except the largest while most of its rows are current."""
         stored = {part: self._part(part).count_rows() for part in pc.unique(index["part"]).to_pylist()}
         in_largest = pc.field("part") == max(stored, key=stored.__getitem__)
-        current = sum(map(len, self._scan(index.filter(in_largest), ["user_id"])))
+        current = sum(map(len, self.scan(index.filter(in_largest), ["user_id"])))
         stays = in_largest & pc.scalar(current >= CURRENT_SHARE * max(stored.values()))
         if not len(moved := index.filter(~stays)):
             return index
-        merged = self.lake.write_batches(self.name, self._scan(moved))
+        merged = self.lake.write_batches(self.name, self.scan(moved))
         moved = moved.set_column(1, "part", pa.repeat(merged.name, len(moved)))
         return pa.concat_tables([index.filter(stays), moved])
 
     def _part(self, name: str) -> ds.Dataset:
         return self.lake.dataset(self.name, [self.lake.root / self.name / name])
 
-    def _scan(
+    def scan(
         self, index: pa.Table, columns: list[str] | None = None, where: pc.Expression | None = None
     ) -> Iterator[pa.RecordBatch]:
+        """The rows that those entries of the index point to."""
         for part in pc.unique(index["part"]).to_pylist():
-            wanted = pc.field("user_id").isin(index.filter(pc.field("part") == part)["user_id"])
+            user_id, theirs = pc.field("user_id"), index.filter(pc.field("part") == part)["user_id"]
+            # The range lets Parquet's statistics skip row groups.
+            wanted = (user_id >= pc.min(theirs)) & (user_id <= pc.max(theirs)) & user_id.isin(theirs)
             rows = self._part(part)
             yield from rows.to_batches(columns=columns, filter=wanted if where is None else wanted & where)

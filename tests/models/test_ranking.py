@@ -19,8 +19,11 @@ def lists(request, last_week):
 
     def recommend(log, k=10, repeats=True):
         model = last_week.bundle.served.bind(log.catalog)
-        ranker = Ranker(model, log, repeats) if request.param == "model" else Trending(log, repeats)
-        items = ranker.recommend(np.arange(len(log.user_ids)), k).items
+        users = np.arange(len(log.user_ids))
+        if request.param == "model":
+            items = Ranker(model, log, repeats).recommend(users, k).items
+        else:
+            items = Trending(log, repeats).recommend(log, users, k).items
         named = [log.catalog.ids.take(row[row >= 0]).to_pylist() for row in items]
         return dict(zip(log.user_ids.to_pylist(), named, strict=True))
 
@@ -58,7 +61,7 @@ def test_a_bot_sets_no_trend():
 
 def test_the_shops_and_own_counts_match_a_direct_count(log):
     gaps = Gaps.between_sessions(log, np.arange(8))
-    found = Evidence(log).gather(gaps, np.zeros((len(gaps), 0), int), log.candidates, True)
+    found = Evidence(log).gather(log, gaps, np.arange(8), np.zeros((len(gaps), 0), int), log.candidates, True)
     for gap, (items, counts) in enumerate(zip(*found, strict=True)):
         for item, row in list(zip(items, counts, strict=True))[:100:10]:
             sales = log.target & (log.item == item)
@@ -84,7 +87,7 @@ def test_every_reason_is_true(simulated, last_week):
     log = make_log(simulated[0])  # with no titles, reasons name items by id
     users, ids = np.arange(60), log.catalog.ids.to_pylist()
     picks = Ranker(last_week.bundle.served.bind(log.catalog), log).recommend(users, 40)
-    reasons, forms = iter(Reasons(log).explain(users, picks)), set()
+    reasons, forms = iter(Reasons(log).explain(log, users, picks)), set()
     buyers = [set(log.user[log.target & (log.item == item)]) for item in range(len(ids))]
     for user, item in zip(users.repeat(40), picks.items.ravel(), strict=True):
         own, reason = (log.user == user) & (log.item == item), next(reasons)

@@ -1,0 +1,40 @@
+"""The shoppers that evidence is counted from and networks are trained on: all, or a large shop's sample."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightfill.models.arrays import Floats, hash_texts, scatter
+from nightfill.models.catalog import Catalog
+from nightfill.models.log import Log
+
+SALT = 2**22  # apart from the draws that are salted with a day
+
+
+def panel(batches: pa.RecordBatchReader, catalog: Catalog, max_events: int) -> Log:
+    """Whole shoppers by hash: the largest of all, a half, a quarter... that has at most `max_events`.
+
+    It holds no more than that and a batch, and the batches' order does not matter.
+    """
+    share, held, kept = 1.0, 0, []
+    for batch in batches:
+        kept.append(_within(share, batch, _luck(batch["user_id"])))
+        held += len(kept[-1][0])
+        while held > max_events:
+            share /= 2
+            kept = [_within(share, *part) for part in kept]
+            held = sum(len(rows) for rows, _ in kept)
+    events = pa.Table.from_batches([rows for rows, _ in kept], batches.schema)
+    return replace(Log.from_events(events, catalog), share=share)
+
+
+def _luck(user_ids: pa.Array) -> Floats:
+    encoded = pc.dictionary_encode(user_ids)
+    luck = scatter(hash_texts(encoded.dictionary.to_pylist()), SALT).astype(np.float32)
+    return luck[encoded.indices.to_numpy()]
+
+
+def _within(share: float, rows: pa.RecordBatch, luck: Floats) -> tuple[pa.RecordBatch, Floats]:
+    return rows.filter(luck <= share), luck[luck <= share]
