@@ -35,7 +35,7 @@ def indices(text: str) -> bytes:
 def extent(items: Sequence[Item]) -> tuple[int, int]:
     """How many texts, and how many characters of each, it takes to hold all that is not blank."""
     longest = [max(len(indices(text)) for text in texts) for texts in zip(*items, strict=True)]
-    return len(np.trim_zeros(longest, "b")), max(longest)
+    return max(1, len(np.trim_zeros(longest, "b"))), max(1, *longest)
 
 
 def encode(items: Sequence[Item], texts: int, length: int) -> Characters:

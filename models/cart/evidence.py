@@ -9,9 +9,12 @@ from scipy import sparse
 from nightfill.models.arrays import Floats, Ints, offsets, spans
 from nightfill.models.cart.sessions import Sessions
 
-# The kinds of link from a clicked item to another.
-CARTED_NEXT, CARTED_NEARBY, CARTED_IN_SESSION, CLICKED_NEARBY, DESCRIBED_ALIKE = KINDS = range(5)
-HALF_LIFE = 60
+# The kinds of link from a clicked item to another, the most telling first.
+KINDS = range(7)
+CARTED_NEXT, CARTED_LATER, CARTED_NEARBY, CARTED_IN_SESSION, CLICKED_NEARBY, DESCRIBED_ALIKE, TWO_STEPS = (
+    KINDS
+)
+HALF_LIFE, LONG_HALF_LIFE = 60, 400
 POPULARITY_HALF_LIVES = (3, 14, 90)
 TRENDING = 3  # the column of `popularity` with the carts of the middle half-life
 COMMON_WORD_ITEMS = 300
@@ -53,25 +56,31 @@ class Evidence:
 
 
 def _links(sessions: Sessions) -> list[sparse.csr_array]:
-    fresh, size = sessions.freshness(HALF_LIFE), len(sessions.items)
-    per_click = sparse.diags_array(1 / (np.bincount(sessions.item, fresh, size) + 2))
-    carted = sessions.carted * 1.0
-    # A long session says less about any two of its items.
-    diluted = fresh / np.sqrt(np.bincount(sessions.session))[sessions.session]
+    """For each kind, [items, items]."""
+    fresh, lasting = sessions.freshness(HALF_LIFE), sessions.freshness(LONG_HALF_LIFE)
+    every, carted = np.ones(len(sessions)), sessions.carted * 1.0
+
+    def per(weight: Floats, power: float, prior: float = 2) -> sparse.dia_array:
+        return sparse.diags_array((np.bincount(sessions.item, weight, len(sessions.items)) + prior) ** -power)
+
+    next_ = _steps(sessions, lasting, carted, {1: 1, 2: 0.2})
+    later = _steps(
+        sessions, fresh / sessions.carts_to_come.clip(min=1), carted, dict.fromkeys(range(1, 11), 1)
+    )
+    nearby = _steps(sessions, fresh, carted, {step: 1 / (abs(step) + 1) for step in range(-8, 9) if step})
+    beside = _steps(sessions, lasting, every, {step: 1 / abs(step) for step in range(-5, 6) if step})
+    clicked_nearby = strongest(per(lasting, 0.5), beside @ per(lasting, 0.5), 48)
+    diluted = fresh / np.bincount(sessions.session)[sessions.session]  # a long session says less of any pair
     clicks, carts = incidence(sessions, diluted), incidence(sessions, carted)
-    clicked, carted_total = (np.bincount(sessions.item, diluted * of, size) for of in (1, carted))
     words = _rare_words(sessions.words)
-    nearby = {step: 1 / (abs(step) + 1) for step in range(-8, 9) if step}
     return [
-        strongest(per_click, _steps(sessions, fresh * carted, {1: 1, 2: 0.3, 3: 0.15}), 24),
-        strongest(per_click, _steps(sessions, fresh * carted, nearby), 64),
-        strongest(
-            sparse.diags_array((clicked + 0.5) ** -0.5) @ clicks.T,
-            carts @ sparse.diags_array((carted_total + 0.5) ** -0.5),
-            64,
-        ),
-        strongest(per_click, _steps(sessions, fresh, {-2: 0.5, -1: 1, 1: 1, 2: 0.5}), 24),
+        strongest(per(lasting, 1), next_, 24),
+        strongest(per(fresh, 1), later, 48),
+        strongest(per(fresh, 1), nearby, 64),
+        strongest(per(diluted, 0.5, 0.2) @ clicks.T, carts @ per(diluted * carted, 0.5, 0.2), 96),
+        clicked_nearby,
         strongest(words, words.T, 24),
+        strongest(clicked_nearby, clicked_nearby, 48),
     ]
 
 
@@ -83,15 +92,15 @@ def incidence(sessions: Sessions, weight: Floats) -> sparse.csr_array:
     return sparse.csr_array((weight[kept], (sessions.session[kept], sessions.item[kept])), shape)
 
 
-def _steps(sessions: Sessions, weight: Floats, steps: dict[int, float]) -> sparse.csr_array:
-    """[items, items]: the weight of the clicks that lie so many steps from a click on the row's item."""
+def _steps(sessions: Sessions, sources: Floats, targets: Floats, steps: dict[int, float]) -> sparse.csr_array:
+    """[items, items]: the pairs of clicks that lie so many steps apart, with the weights of both ends."""
     total = sparse.csr_array((len(sessions.items),) * 2)
     for step, share in steps.items():
-        target = np.flatnonzero(weight)
+        target = np.flatnonzero(targets)
         target = target[(target >= step) & (target < len(sessions) + step)]
         target = target[sessions.session[target] == sessions.session[target - step]]
         pairs = (sessions.item[target - step], sessions.item[target])
-        total += sparse.csr_array((share * weight[target], pairs), total.shape)
+        total += sparse.csr_array((share * sources[target - step] * targets[target], pairs), total.shape)
     return total
 
 

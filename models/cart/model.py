@@ -21,6 +21,7 @@ from nightfill.models.reasons import shortened
 BATCH = 128
 LINK_REASONS = {
     e.CARTED_NEXT: "added to a cart soon after {}",
+    e.CARTED_LATER: "added to a cart soon after {}",
     e.CARTED_NEARBY: "added to a cart in a session with {}",
     e.CARTED_IN_SESSION: "added to a cart in a session with {}",
     e.CLICKED_NEARBY: "seen in a session with {}",
@@ -123,7 +124,7 @@ class CartModel:
         own = dict.fromkeys(visit.viewed[::-1].tolist())
         sources = np.array([item for item in own if item < len(self.items)][:SOURCES], int)
         source, kind, target, _ = self.evidence.linked(sources)
-        links = np.flatnonzero(np.isin(target, picks))
+        links = np.flatnonzero(np.isin(target, picks) & (kind != e.TWO_STEPS))
         links = links[np.argsort(kind[links], kind="stable")][::-1]
         best = dict(zip(target[links].tolist(), links.tolist(), strict=True))
         for item in picks.tolist():

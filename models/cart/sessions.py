@@ -106,11 +106,15 @@ class Sessions:
         first = np.searchsorted(carts, np.arange(len(self)) + ~self.viewed)
         return carts, first, np.searchsorted(self.session[carts], self.session, side="right")
 
+    @property
+    def carts_to_come(self) -> Ints:
+        _, first, stop = self._later_carts
+        return stop - first
+
     @cached_property
     def ends(self) -> Ints:
         """The last click of every prefix that has something left to predict."""
-        _, first, stop = self._later_carts
-        return np.flatnonzero(first < stop)
+        return np.flatnonzero(self.carts_to_come)
 
     def answers(self, ends: Ints) -> tuple[Ints, Ints]:
         """Pairs of a row of `ends` and a distinct item that was carted after it."""

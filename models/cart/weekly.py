@@ -90,11 +90,12 @@ def _caught_up(model: CartModel, sessions: Sessions, last: int, examples: int, t
 
 def _lessons(model: CartModel, prefixes: list[Prefix]) -> Lessons:
     features = np.zeros((len(prefixes), CANDIDATES, FEATURES), np.float16)
-    real, hits = np.zeros((2, len(prefixes), CANDIDATES), bool)
+    real, hits = (np.zeros((len(prefixes), CANDIDATES), kind) for kind in (bool, np.float32))
     for row, (items, sheet) in enumerate(model.sheets([prefix.viewed for prefix in prefixes])):
         features[row] = np.resize(sheet, features.shape[1:])  # padded with repeats, which look like the rest
         real[row, : len(items)] = True
-        hits[row, : len(items)] = [item in prefixes[row].answers for item in items]
+        answers = prefixes[row].answers  # a hit is worth what it adds to recall
+        hits[row, : len(items)] = [(item in answers) / len(answers) for item in items]
     no_opinions = torch.empty(len(prefixes), CANDIDATES, 0)
     return Lessons(
         Sheet(torch.from_numpy(features), no_opinions, torch.from_numpy(real)), torch.from_numpy(hits)

@@ -37,7 +37,7 @@ def train(day: DayOption = None, home: HomeOption = None) -> None:
 def models(home: HomeOption = None) -> None:
     """List the trainings and their bundles."""
     opened = open_home(home)
-    registries = {"nightly": opened.registry.load(), "cart": opened.cart_registry.load()}
+    registries = {"next_item": opened.registry.load(), "cart": opened.cart_registry.load()}
     rows = [
         [
             name,
