@@ -8,6 +8,7 @@ Requests leave at a fixed rate and are timed from when they were due, so a stall
 
 import argparse
 import asyncio
+import gc
 import itertools
 import json
 import os
@@ -29,6 +30,7 @@ import uvloop
 from nightfill.database.cluster import Cluster
 from nightfill.database.reader import reading
 from nightfill.home import Home
+from nightfill.jobs.cart import load_cart
 
 CONNECTIONS = 64
 SESSIONS = """
@@ -94,6 +96,7 @@ def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
     for kind, prepared in requests(home).items():
         if not rates[kind]:
             continue
+        gc.freeze()  # or this process's own pauses would count against the server
         sent, end = itertools.cycle(prepared), time.monotonic() + seconds
         row = uvloop.run(load(port, sent, rates[kind], lambda end=end: time.monotonic() < end))
         print("|", " | ".join(map(str, [kind, "at rest", *row])), "|", flush=True)
@@ -117,7 +120,7 @@ def main() -> None:
         home = Home.open(shutil.copytree(given.home, Path(scratch, "home"), ignore=left_out))
         if home.settings.database.url or home.settings.serve.token:
             sys.exit("Give a home that sets neither database.url nor serve.token.")
-        if given.carts and not home.cart_registry.load().current:
+        if given.carts and not load_cart(home):
             sys.exit("The home has no cart bundle. Train one, or pass --carts 0.")
         try:
             start(home, "publish").communicate()

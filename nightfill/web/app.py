@@ -55,7 +55,6 @@ def create_app(home: Home, token: str | None) -> FastAPI:
         version=metadata.version("nightfill"),
         lifespan=lifespan,
         responses=REFUSALS,
-        max_body_size=MAX_BODY_BYTES,
         redoc_url=None,
         redirect_slashes=False,
         exception_handlers={NightfillError: _unavailable, RequestValidationError: _invalid},
@@ -63,7 +62,7 @@ def create_app(home: Home, token: str | None) -> FastAPI:
     )
     add_shopper_routes(app, home, pool)
 
-    @app.post("/sessions/cart")
+    @app.post("/sessions/cart", max_body_size=MAX_BODY_BYTES)
     async def cart(visit: Visit) -> Suggestions:
         """What a visitor who has viewed these items is likely to add to the cart."""
         return await carts.suggest(visit)

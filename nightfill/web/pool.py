@@ -1,6 +1,7 @@
 """A few connections that the event loop waits on itself, since threads would double a request's cost."""
 
 import asyncio
+import json
 import logging
 from typing import Any
 
@@ -30,7 +31,10 @@ class Pool:
         self._troubles: set[str] = set()
 
     async def row(self, statement: str, *values: object) -> dict[str, Any]:
-        """The one row of a statement in sql/serve/session.sql."""
+        return dict(json.loads(await self.text(statement, *values)))
+
+    async def text(self, statement: str, *values: object) -> str:
+        """The answer of a statement in sql/serve/session.sql."""
         try:
             async with asyncio.timeout(PATIENCE_SECONDS), self._turns:
                 rows = await self._ask(statement, values)
@@ -44,13 +48,13 @@ class Pool:
         self._troubles.clear()
         if not rows:
             raise NightfillError(UNPUBLISHED)
-        return rows[0]
+        return rows[0][0]
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
-    async def _ask(self, statement: str, values: tuple[object, ...]) -> list[dict[str, Any]]:
+    async def _ask(self, statement: str, values: tuple[object, ...]) -> list[tuple[str]]:
         if self._idle:
             try:
                 return await self._ask_on(self._idle.pop(), statement, values)
@@ -60,12 +64,10 @@ class Pool:
         await _run(connection, (SQL / "serve/session.sql").read_text(encoding="utf-8"))
         return await self._ask_on(connection, statement, values)
 
-    async def _ask_on(
-        self, connection: Any, statement: str, values: tuple[object, ...]
-    ) -> list[dict[str, Any]]:
+    async def _ask_on(self, connection: Any, statement: str, values: tuple[object, ...]) -> list[tuple[str]]:
         arguments = f"({', '.join(['%s'] * len(values))})" if values else ""
         cursor = await _run(connection, f"EXECUTE {statement} {arguments}", values)
-        rows = [dict(zip((column.name for column in cursor.description), row, strict=True)) for row in cursor]
+        rows: list[tuple[str]] = cursor.fetchall()
         self._idle.append(connection)
         return rows
 
@@ -78,7 +80,7 @@ class Pool:
 
 async def _run(connection: Any, query: str, values: tuple[object, ...] = ()) -> Any:
     try:
-        await _until_ready(connection)
+        await _until_ready(connection)  # a new one is still connecting
         cursor = connection.cursor()
         cursor.execute(query, values)
         await _until_ready(connection)

@@ -3,6 +3,7 @@
 import gc
 import logging
 import socket
+import sys
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -70,6 +71,7 @@ def create_server(home: Home) -> uvicorn.Server:
         timeout_graceful_shutdown=5,
     )
     gc.freeze()  # or each full collection would stop all requests to walk through every imported module
+    sys.setswitchinterval(0.0005)  # a prediction's thread would hold up each step of a request for 5 ms
     return uvicorn.Server(config)
 
 

@@ -5,7 +5,7 @@ They check their parameters with a model of their own: FastAPI's way costs more 
 
 from typing import Any, TypeVar
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -28,12 +28,15 @@ register_url_convertor("text", AnyText())
 def add_shopper_routes(app: FastAPI, home: Home, pool: Pool) -> None:
     shoppers = Shoppers(home)
 
-    @app.get("/users/{id:text}/recommendations", openapi_extra=_documented(ListQuery))
-    async def recommendations(request: Request) -> Suggestions:
+    @app.get(
+        "/users/{id:text}/recommendations", response_model=Suggestions, openapi_extra=_documented(ListQuery)
+    )
+    async def recommendations(request: Request) -> Response:
         """The stored list, filled up to k with trending items. An unknown shopper gets only those."""
         asked = _checked(ListQuery, request)
         user, k = shoppers.find(asked.id), asked.k or home.settings.recommend.k
-        return Suggestions(**await pool.row("suggestions", user, k, asked.category or None, asked.exclude))
+        answer = await pool.text("suggestions", user, k, asked.category or None, asked.exclude)
+        return Response(answer, media_type="application/json")
 
     @app.get("/users/{id:text}/history", openapi_extra=_documented(PageQuery))
     async def history(request: Request) -> History:

@@ -1,4 +1,5 @@
 -- Run on each new connection of the API. Each answer is one statement, so it sees one whole night.
+-- It comes as JSON text, which a list can pass on untouched.
 SET search_path = nightfill;
 SET TIME ZONE 'UTC';
 SET default_transaction_read_only = on;
@@ -10,7 +11,7 @@ SET plan_cache_mode = force_generic_plan;
 SET max_parallel_workers_per_gather = 0;
 SET enable_seqscan = off;
 
-PREPARE night AS SELECT day, model_version FROM night;
+PREPARE night AS SELECT json_build_object('day', day, 'model_version', model_version)::text FROM night;
 
 -- A shopper's list, then trending items that they have not bought. $1 shopper, $2 k, $3 category, $4 exclude
 PREPARE suggestions (text, integer, text, text[]) AS
@@ -37,12 +38,13 @@ WITH listed AS NOT MATERIALIZED (
     )
     LIMIT $2
 )
-SELECT day, model_version, (SELECT coalesce(json_agg(picks), '[]') FROM picks) AS items FROM night;
+SELECT row_to_json(answer)::text
+FROM (SELECT array(SELECT picks FROM picks) AS items, day, model_version FROM night) AS answer;
 
 -- $1 items
 PREPARE on_sale (text[]) AS
-SELECT day, array(SELECT item_id FROM items WHERE item_id = ANY ($1) AND available AND suggestible) AS items
-FROM night;
+WITH found AS (SELECT item_id FROM items WHERE item_id = ANY ($1) AND available AND suggestible)
+SELECT json_build_object('day', day, 'items', array(TABLE found))::text FROM night;
 
 -- $1 shopper, $2 the position to start after, $3 how many
 PREPARE history (text, integer, integer) AS
@@ -51,4 +53,4 @@ WITH page AS (
         model_version
     FROM enriched_history WHERE user_id = $1 AND position > $2 ORDER BY position LIMIT $3
 )
-SELECT day, (SELECT coalesce(json_agg(page ORDER BY position), '[]') FROM page) AS items FROM night;
+SELECT json_build_object('day', day, 'items', array(SELECT page FROM page ORDER BY position))::text FROM night;
