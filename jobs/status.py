@@ -80,7 +80,8 @@ def _staleness(night: Vitals, expected: date) -> list[str]:
     if night.day is None:
         return ["No night has been published. Run `nightfill nightly`."]
     if night.day < expected:
-        return [f"The data is stale: it ends with {night.day}, not {expected}. Run `nightfill nightly`."]
+        fix = "Once the later days are delivered, run `nightfill nightly`."
+        return [f"The data is stale: it ends with {night.day}, not {expected}. {fix}"]
     if night.volumes[-1].missing:
         return [f"The data is stale: {night.day} had no delivery. Deliver it, then run `nightfill nightly`."]
     return []

@@ -108,4 +108,6 @@ def _refusal(error: Any) -> NightfillError:
         hint = "Check the name. The views appear once a night is published: `nightfill nightly`."
     elif isinstance(error, psycopg2.errors.InvalidCursorDefinition | psycopg2.errors.ReadOnlySqlTransaction):
         hint = 'Give one query that only reads, or use psql "$(nightfill db url)".'
+    elif type(error) in {psycopg2.InterfaceError, psycopg2.OperationalError, psycopg2.errors.AdminShutdown}:
+        hint = "The connection was lost. Run the command again once the server is up."
     return NightfillError(f"Postgres says: {cause.rstrip('.')}. {hint}".strip())
