@@ -31,9 +31,10 @@ def log_through(home: Home, day: date) -> Log:
 def tonights_panel(home: Home) -> Log:
     """Of the sessionized histories."""
     catalog = Catalog.from_table(tonights_items(home, tonight(home)))
-    return _panel(
-        home, ShopperTable(home.lake, "histories").batches(None, COLUMNS, described(catalog)), catalog
-    )
+    events = ShopperTable(home.lake, "histories").batches(None, COLUMNS, described(catalog))
+    log = _panel(home, events, catalog)
+    # An item that a sample of the shoppers never took was still taken by someone, and may be suggested.
+    return replace(log, catalog=replace(catalog, in_catalog=catalog.in_catalog | (log.share < 1)))
 
 
 def described(catalog: Catalog) -> pc.Expression:

@@ -13,6 +13,7 @@ from nightfill.models.arrays import Bools, Ints, hash_texts, scatter
 
 WORD_BUCKETS = 2**18
 TITLE_WORDS, CATEGORY_LEVELS = 20, 4
+SHOWN_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Catalog:
     @cached_property
     def hashes(self) -> Ints:
         return hash_texts(self.ids.to_pylist())
+
+
+def shortened(title: str) -> str:
+    return title if len(title) <= SHOWN_LENGTH else title[: SHOWN_LENGTH - 1].rstrip() + "…"
 
 
 def _words(title: str) -> list[str]:

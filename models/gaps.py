@@ -30,8 +30,9 @@ class Gaps:
 
     @classmethod
     def still_open(cls, log: Log, users: Ints, today: int | None = None) -> Self:
-        tomorrow = np.full(len(users), (today or log.last_day) + 1, np.int32)
-        return cls(users.astype(np.int32), log.start[users + 1], tomorrow, tomorrow)
+        cut = log.start[users + 1]
+        tomorrow = np.maximum(log.day[cut - 1], today or log.last_day) + 1
+        return cls(users.astype(np.int32), cut, tomorrow, tomorrow)
 
     def __len__(self) -> int:
         return len(self.user)

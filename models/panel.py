@@ -14,6 +14,11 @@ SALT = 2**22  # apart from the draws that are salted with a day
 
 
 def panel(batches: pa.RecordBatchReader, catalog: Catalog, max_events: int) -> Log:
+    events, share = sample(batches, max_events)
+    return replace(Log.from_events(events, catalog), share=share)
+
+
+def sample(batches: pa.RecordBatchReader, max_events: int) -> tuple[pa.Table, float]:
     """Whole shoppers by hash: the largest of all, a half, a quarter... that has at most `max_events`.
 
     It holds no more than that and a batch, and the batches' order does not matter.
@@ -26,8 +31,7 @@ def panel(batches: pa.RecordBatchReader, catalog: Catalog, max_events: int) -> L
             share /= 2
             kept = [_within(share, *part) for part in kept]
             held = sum(len(rows) for rows, _ in kept)
-    events = pa.Table.from_batches([rows for rows, _ in kept], batches.schema)
-    return replace(Log.from_events(events, catalog), share=share)
+    return pa.Table.from_batches([rows for rows, _ in kept], batches.schema), share
 
 
 def _luck(user_ids: pa.Array) -> Floats:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from nightfill.models.arrays import Ints
+from nightfill.models.catalog import shortened
 from nightfill.models.log import PURCHASE, Log, to_date
 from nightfill.models.ranker import Picks
 
 VERBS = ("viewed", "put in the cart", "bought")
-TITLE_LENGTH = 60
 WEEK = 7
 
 
@@ -56,7 +56,3 @@ def _own(log: Log, entries: Ints) -> str:
     if kinds.max() == PURCHASE and len(days) > 1:
         return f"{verb} on {len(days)} days, last on {last}"
     return f"{verb} on {last}"
-
-
-def shortened(title: str) -> str:
-    return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"

@@ -5,7 +5,7 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from nightfill.errors import NightfillError, first_line
+from nightfill.errors import first_line
 from nightfill.home import Home
 from nightfill.web.pool import Pool
 from nightfill.web.shapes import Suggestion, Suggestions, Visit
@@ -61,7 +61,7 @@ class Carts:
                 self._predictor = _load(self._home)
                 log.info("The cart bundle is now %s.", self.version)
             self._trouble = None
-        except (NightfillError, OSError, ValueError) as error:
+        except Exception as error:  # or no later bundle would be picked up
             if first_line(error) != self._trouble:
                 self._trouble = first_line(error)
                 log.error("The cart bundle was not loaded. %s", self._trouble)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.storage import erasures
 from nightfill.storage.emails import is_email, stored_id
@@ -39,5 +40,10 @@ class Shoppers:
     def find(self, given: str) -> str | None:
         """None if they were erased: the tables may not have caught up, as when the database was down."""
         user = given.strip()
-        user = stored_id(user, self._key.get()) if is_email(user) else user
-        return None if user in self._erased.get() else user
+        try:
+            user = stored_id(user, self._key.get()) if is_email(user) else user
+            return None if user in self._erased.get() else user
+        except OSError as error:
+            raise NightfillError(
+                f"The pseudonym key cannot be read ({error.strerror}). Serve as the user who owns the home."
+            ) from None

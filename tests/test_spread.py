@@ -1,0 +1,40 @@
+"""Enriching and recommending in shards, here and on Spark's executors."""
+
+from dataclasses import replace
+
+import pytest
+
+from nightfill.jobs import spread
+from nightfill.jobs.enrich import enrich
+from nightfill.jobs.recommend import recommend
+from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.train import train
+from nightfill.models.recipe import RECIPES
+from nightfill.settings import Compute, Spark
+from nightfill.storage.shopper_table import ShopperTable
+from tests.models.conftest import QUICK
+from tests.test_training import EVENTS, LAST_DAY, home_with
+
+pytestmark = pytest.mark.spark
+
+
+def night(home, **sections):
+    home = replace(home, settings=home.settings.model_copy(update=sections))
+    enrich(home, full=True)
+    recommend(home)
+    histories = ShopperTable(home.lake, "enriched").read(None, ["user_id", "position", "item_id", "origin"])
+    return histories, home.lake.dataset("recommendations").to_table(["user_id", "item_id", "reason"])
+
+
+def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_everyone(tmp_path, monkeypatch):
+    monkeypatch.setitem(RECIPES, "default", QUICK)
+    home = home_with(tmp_path, EVENTS)
+    train(home, LAST_DAY)
+    sessionize(home, LAST_DAY)
+    whole = night(home)
+    monkeypatch.setattr(spread, "SHARD", 150)
+    assert night(home, spark=Spark(master="local[*]")) == whole
+
+    histories, lists = night(home, compute=Compute(panel_events=len(EVENTS) // 3))
+    assert histories.drop_columns("item_id") == whole[0].drop_columns("item_id")
+    assert lists["user_id"] == whole[1]["user_id"] and lists["item_id"] != whole[1]["item_id"]
