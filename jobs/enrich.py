@@ -40,7 +40,7 @@ def enrich(home: Home, full: bool = False) -> None:
             wanted.join(held, keys, join_type="left anti"),
             held.join(wanted, keys, join_type="left anti"),
         )
-    shoppers = histories.index().filter(pc.field("user_id").isin(wanted["user_id"]))
+    shoppers = histories.index().filter(pc.field("user_id").isin(wanted["user_id"].combine_chunks()))
     if version and len(shoppers) and home.settings.spark.master:
         load_bundle(home, version)  # to refuse a broken one here, not on every executor
     fills, part = 0, home.lake.new_part("enriched")
