@@ -39,7 +39,7 @@ def write_daily_files(source: Path, days: list[date], folder: Path) -> None:
 def timed(label: str, home: Home, *arguments: object) -> None:
     Cluster(home.root).start()
     start = time.perf_counter()
-    subprocess.run(command(home, *arguments), check=True, capture_output=True)
+    subprocess.run(command(home, *arguments), check=True, stdout=subprocess.DEVNULL)
     print(f"{time.perf_counter() - start:6.1f} s  {label}", flush=True)
 
 

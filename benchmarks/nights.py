@@ -14,6 +14,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from benchmarks.homes import ask, copy_of, scratch, trained_home
@@ -49,15 +50,21 @@ def snapshot(home: Home, root: Path) -> Home:
     return Home.open(root)
 
 
-def time_night(before: Home, past: pa.Table, night: int) -> float:
+def clocks() -> tuple[float, float]:
+    """The time, and the processor seconds of this process and Spark's. Other jobs disturb those less."""
+    ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return time.perf_counter(), sum(sum(process.cpu_times()[:4]) for process in ours)
+
+
+def time_night(before: Home, past: pa.Table, night: int) -> tuple[float, float]:
     home = snapshot(before, before.root.with_name("timed"))
     publish(home)  # starts the database and warms it
-    day, start = deliver(home, past, night), time.perf_counter()
+    day, start = deliver(home, past, night), clocks()
     nightly(home, day)
-    seconds = time.perf_counter() - start
+    wall, processor = np.subtract(clocks(), start)
     Cluster(home.root).stop()
     shutil.rmtree(home.root)
-    return seconds
+    return wall, processor
 
 
 def sizes(home: Home) -> tuple[int, ...]:
@@ -86,7 +93,9 @@ def main(nights: int = 60) -> None:
             print("|", " | ".join([name, *cells]), "|", flush=True)
         turns = [[time_night(saved, past, night) for night, saved in before.items()] for _ in range(REPEATS)]
         for night, times in zip(before, zip(*turns, strict=True), strict=True):
-            print(f"night {night}: {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
+            for clock, each in zip(("wall", "processor"), zip(*times, strict=True), strict=True):
+                spread = f"{min(each):.2f} to {max(each):.2f}"
+                print(f"night {night}, {clock}: {statistics.median(each):.2f} s ({spread})")
 
 
 if __name__ == "__main__":

@@ -4,11 +4,11 @@ import logging
 from dataclasses import dataclass, field
 from datetime import date
 
-from nightfill.errors import NightfillError
+from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.ingest import log_outcome, read_files, reading_context
 from nightfill.jobs.ingest_files import Report
-from nightfill.jobs.ingest_inbox import Arrival, layout_today, read_otherwise, revisit, survey
+from nightfill.jobs.ingest_inbox import Arrival, read_otherwise, revisit, survey, under_todays_layout
 from nightfill.jobs.ingest_store import Change, replace_files
 from nightfill.jobs.night import run_night
 from nightfill.steps import locked, step
@@ -44,7 +44,7 @@ def rehearse(home: Home, first: date, last: date) -> Backfill:
 
 def _reload(home: Home, state: State, first: date, last: date) -> Backfill:
     if first > home.day_to_run(last):
-        raise NightfillError(f"--from {first} is after --to {last}. Swap them.")
+        raise Refused(f"--from {first} is after --to {last}. Swap them.")
     context, day = reading_context(home), max(last, state.day or last)
     state.deliveries, new = survey(home, state.deliveries, retry_failed=True)
     due = _due(home, state, first, last)
@@ -89,15 +89,17 @@ def _due(home: Home, state: State, first: date, last: date) -> list[Delivery]:
 
 
 def _keep_as_they_are(home: Home, state: State, gone: list[Delivery]) -> None:
-    logs = [file for file in gone if not file.is_catalog]
-    if logs and state.timezone != home.settings.shop.timezone:
-        raise NightfillError(
-            f"A new time zone needs every log read again, but {len(logs)} left the inbox or were "
-            f"overwritten, such as {logs[0].path}. Put them back under any name, retract them, "
-            f"or set shop.timezone back to {state.timezone}."
-        )
+    """Unless their events would no longer match the same events in other files."""
+    rezoned = state.timezone != home.settings.shop.timezone
     for file in gone:
-        file.layout = layout_today(home, file)
+        today = under_todays_layout(home, file)
+        if not file.is_catalog and (rezoned or today.identity != file.identity):
+            raise NightfillError(
+                f"A new time zone, or a new reading of ids or times, needs every log, but {file.path} left "
+                f"the inbox or was overwritten ({len(gone)} in all). Put it back under any name, undo the "
+                f"change, or drop its events with `nightfill retract {file.file_id}`."
+            )
+        file.layout = today.layout
 
 
 def _refuse_losses(again: list[Arrival], reports: list[Report]) -> None:
@@ -105,7 +107,7 @@ def _refuse_losses(again: list[Arrival], reports: list[Report]) -> None:
         if report.delivery.error:
             raise NightfillError(
                 f"Nothing was changed, because {report.delivery.path} no longer loads. "
-                f"{report.delivery.error} Or move it out of the inbox, and its events stay as they are."
+                f"{report.delivery.error} A source for its name can keep its earlier layout."
             )
         if arrival.has_changed():
             raise NightfillError(f"{arrival.file} changed while it was read. Run the backfill again.")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.database.writer import writing
-from nightfill.errors import NightfillError
+from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.forgetting import DEADLINE
 from nightfill.jobs.ingest_inbox import logs_in_inbox, recorded_path
@@ -35,7 +35,7 @@ def erase(home: Home, users: list[str]) -> Erasure:
     """Given by id or email. Once the list is written, whichever run comes next finishes the job."""
     user_ids = resolve_users(home, users)
     if not user_ids or not all(user_ids):
-        raise NightfillError("No shopper was given, or an id is blank. Give ids or emails.")
+        raise Refused("No shopper was given, or an id is blank. Give ids or emails.")
     rows = _their_rows(home, user_ids)
     erasures = Erasures.of(home.root)
     shoppers = erasures.add(home.root, user_ids)

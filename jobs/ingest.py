@@ -10,7 +10,7 @@ from nightfill.layouts.outcomes import Context
 from nightfill.progress import track
 from nightfill.spark import session
 from nightfill.steps import step
-from nightfill.storage.deliveries import Delivery
+from nightfill.storage.deliveries import ROW_COUNTS, Delivery
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.lake import State
 from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
@@ -60,8 +60,7 @@ def log_outcome(reports: list[Report]) -> None:
             log.error("%s was not loaded. %s", report.delivery.path, report.delivery.error)
         for warning in report.warnings:
             log.warning("%s: %s", report.delivery.path, warning)
-    counts = ("rows_read", "kept", "duplicate", "filtered", "rejected")
-    totals = [f"{sum(getattr(report.delivery, name) for report in reports):,}" for name in counts]
+    totals = [f"{sum(getattr(report.delivery, name) for report in reports):,}" for name in ROW_COUNTS]
     log.info("Read %s rows: %s kept, %s duplicate, %s filtered, %s rejected", *totals)
 
 

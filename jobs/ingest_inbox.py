@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.layouts.layout import Catalog, Layout
+from nightfill.layouts.layout import IDENTITY, Catalog, Layout
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.lake import State
 
@@ -71,6 +71,7 @@ def survey(
             digest=content,
             signature=signature,
             layout=read_with,
+            identity=layout.fingerprint(IDENTITY),
         )
         arrivals.append(Arrival(file, layout, delivery, signature))
     return [d for d in standing if d.status != "failed" or d.file_id in still_failed], arrivals
@@ -88,26 +89,32 @@ def revisit(home: Home, wanted: list[Delivery], surveyed: list[Delivery]) -> lis
     for delivery in wanted:
         if copies := places.get((delivery.digest, delivery.is_catalog)):
             file, layout, signature = copies.get(delivery.path) or next(iter(copies.values()))
-            today = delivery.model_copy(update={"layout": layout_today(home, delivery)})
+            today = under_todays_layout(home, delivery)
             arrivals.append(Arrival(file, layout, today, signature))
     return arrivals
 
 
-def layout_today(home: Home, delivery: Delivery) -> str:
-    """The fingerprint of the layout that the settings now give the delivery's path."""
+def under_todays_layout(home: Home, delivery: Delivery) -> Delivery:
+    """With the fingerprints of the layout that the settings now give its path."""
     settings, file = home.settings.input, home.root / delivery.path
     if delivery.is_catalog:
-        return settings.catalog_layout().fingerprint()
-    if file.is_relative_to(home.inbox):
-        return settings.source_for(file.relative_to(home.inbox).as_posix()).fingerprint()
-    return delivery.layout  # it came through an earlier inbox, of which the settings say nothing
+        layout: Layout | Catalog = settings.catalog_layout()
+    elif file.is_relative_to(home.inbox):
+        layout = settings.source_for(file.relative_to(home.inbox).as_posix())
+    else:
+        return delivery.model_copy()  # it came through an earlier inbox, of which the settings say nothing
+    return delivery.model_copy(
+        update={"layout": layout.fingerprint(), "identity": layout.fingerprint(IDENTITY)}
+    )
 
 
 def read_otherwise(home: Home, state: State) -> list[Delivery]:
     """The loaded files that were read in another time zone or layout than today's."""
     rezoned = state.timezone != home.settings.shop.timezone
     loaded = (file for file in state.deliveries if file.status == "loaded")
-    return [f for f in loaded if (rezoned and not f.is_catalog) or f.layout != layout_today(home, f)]
+    return [
+        f for f in loaded if (rezoned and not f.is_catalog) or f.layout != under_todays_layout(home, f).layout
+    ]
 
 
 def refuse_changed_settings(home: Home) -> None:

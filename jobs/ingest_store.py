@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from nightfill.jobs.ingest_files import STAGED_EVENTS, Report
 from nightfill.spark import read_parquet, session, write_parquet
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.lake import Lake, State
-from nightfill.storage.scans import count_first_copies, from_files
+from nightfill.storage.scans import count_first_copies, distinct_shoppers, from_files
 from nightfill.storage.schemas import EVENT_KEY, EVENTS, SCHEMAS
 
 CHANGES = pa.schema({"user_id": pa.string(), "added": pa.int64(), "removed": pa.int64()})
@@ -50,9 +51,13 @@ def replace_files(home: Home, state: State, leaving: list[Delivery], arrived: li
     before = lake.parts_with("events", from_files(leaving) | copies) if leaving else []
     after = _write_events(home, state, before, leaving, arrived, days)
     changes = _changes(session(home), lake, before, after, days)
+    # `after` counts as sessionized, so the shoppers of parts that were not yet are listed as changed too.
+    pending = [part for part in before if part.name not in state.sessionized]
+    due = lake.dataset("events", pending).to_batches(columns=["user_id"], filter=pc.field("first_copy"))
+    if shoppers := distinct_shoppers(chain(changes.to_batches(), due)):
+        state.add(lake.write_part("changed_shoppers", pa.table({"user_id": shoppers})))
+    state.sessionized += [part.name for part in pending]
     state.swap(before, after)
-    if len(changes):
-        state.add(lake.write_part("changed_shoppers", changes))
     added, removed = (pc.sum(changes[name], min_count=0).as_py() for name in ("added", "removed"))
     return Change(added, removed, len(changes))
 

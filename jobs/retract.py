@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nightfill.errors import NightfillError
+from nightfill.errors import Refused
 from nightfill.home import Home
 from nightfill.jobs.ingest_inbox import digest, recorded_path
 from nightfill.jobs.ingest_store import replace_files
@@ -23,19 +23,18 @@ def retract(home: Home, file: Path) -> int:
 
 
 def _find(home: Home, deliveries: list[Delivery], file: Path) -> Delivery:
-    """By its path from here, from the inbox or from the home; else by its content."""
+    """By its path from here, from the inbox or from the home; else by its file_id or its content."""
     places = [Path(os.path.normpath(folder / file)) for folder in (Path.cwd(), home.inbox, home.root)]
     paths = [recorded_path(home, place) for place in (*places, file.resolve())]
     versions = next(filter(None, ([d for d in deliveries if d.path == path] for path in paths)), [])
+    versions = versions or [delivery for delivery in deliveries if delivery.file_id == str(file)]
     if not versions and (content := digest(file)):
         versions = [delivery for delivery in deliveries if delivery.digest == content]
     if not versions:
-        raise NightfillError(f"{file} was never delivered. Give a path from the `files` table.")
+        raise Refused(f"{file} was never delivered. Give a path or a file_id from the `files` table.")
     if len({delivery.path for delivery in versions}) > 1:
         copies = ", ".join(sorted({delivery.path for delivery in versions}))
-        raise NightfillError(f"{file} was delivered under several names. Give one of them: {copies}.")
+        raise Refused(f"{file} was delivered under several names. Give one of them: {copies}.")
     if versions[-1].status == "retracted":
-        raise NightfillError(
-            f"{versions[-1].path} is already retracted. For an earlier version, give a copy of that."
-        )
+        raise Refused(f"{versions[-1].path} is already retracted. For an earlier version, give its file_id.")
     return versions[-1]

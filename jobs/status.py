@@ -12,13 +12,12 @@ from nightfill.jobs.hits import DayHits, list_hits
 from nightfill.jobs.schedule import expected_day
 from nightfill.jobs.vitals import Vitals
 from nightfill.jobs.volumes import Volume
-from nightfill.storage.deliveries import Delivery
+from nightfill.storage.deliveries import ROW_COUNTS, Delivery
 from nightfill.storage.registry import Training
 from nightfill.storage.runs import Run, Runs
 
 # A night does not redo these, so it does not make up for their failure.
 WEEKLY_STEPS = {"train", "train_cart", "write_report", "prune"}
-ROW_COUNTS = ("rows_read", "kept", "duplicate", "filtered", "rejected")
 
 
 class Status(BaseModel):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from nightfill.errors import NightfillError
+from nightfill.errors import Refused
 from nightfill.jobs.forgetting import START_AFRESH, WAIVE_GATE, is_due, remembers_since
 from nightfill.models.bundle import CHECKSUMS, BrokenBundle, checksum
 from nightfill.models.gate import B, Candidate, Storable, Trial
@@ -90,7 +90,7 @@ def version_to_restore(trainings: Trainings, version: str | None) -> str:
         version = next((name for name in reversed(earlier) if bundles[name].status == "promoted"), None)
     if version not in bundles:
         missing = f"no bundle {version}" if version else "no earlier bundle"
-        raise NightfillError(f"There is {missing}, or it was deleted. `nightfill models` lists them.")
+        raise Refused(f"There is {missing}, or it was deleted. `nightfill models` lists them.")
     return version
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from nightfill.errors import NightfillError
+from nightfill.errors import NightfillError, Refused
 from nightfill.settings import Settings, load_settings
 from nightfill.storage.lake import Lake
 from nightfill.storage.registry import Registry
@@ -57,5 +57,5 @@ class Home:
     def day_to_run(self, day: date | None) -> date:
         """The given day, else yesterday in the shop's zone."""
         if day and day > self.today():
-            raise NightfillError(f"{day} is in the future. Give a day up to {self.today()}.")
+            raise Refused(f"{day} is in the future. Give a day up to {self.today()}.")
         return day or self.today() - timedelta(days=1)

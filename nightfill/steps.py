@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from nightfill.errors import NightfillError, first_line
+from nightfill.errors import NightfillError, Refused, first_line
 from nightfill.home import Home
 from nightfill.storage.purge import purge
 from nightfill.storage.runs import Run, Runs
@@ -98,11 +98,15 @@ def _full_disk_explained() -> Iterator[None]:
 @contextmanager
 def _recorded(home: Home, name: str) -> Iterator[None]:
     run = Run(run_id=uuid.uuid4().hex, step=name, started_at=datetime.now(UTC))
+    refused = False
     _record(home, run)
     try:
         with _full_disk_explained():
             yield
         run.status, run.day = "succeeded", home.lake.state().day
+    except Refused:
+        refused = True
+        raise
     except Exception as error:
         run.status = "superseded" if isinstance(error, Superseded) else "failed"
         run.error = first_line(error)
@@ -113,12 +117,12 @@ def _recorded(home: Home, name: str) -> Iterator[None]:
         raise
     finally:
         run.finished_at = datetime.now(UTC)
-        _record(home, run)
+        _record(home, run, keep=not refused)
 
 
-def _record(home: Home, run: Run) -> None:
+def _record(home: Home, run: Run, keep: bool = True) -> None:
     record = Runs.of(home.root)
-    record.runs = [*(other for other in record.runs if other.run_id != run.run_id), run]
+    record.runs = [other for other in record.runs if other.run_id != run.run_id] + [run] * keep
     record.store(home.root)
 
 

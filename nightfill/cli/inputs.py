@@ -46,7 +46,9 @@ def validate(
 
 
 def retract(
-    file: Annotated[Path, typer.Argument(help="The delivered file; it need not be there any more.")],
+    file: Annotated[
+        Path, typer.Argument(help="The delivered file, which need not be there any more, or its file_id.")
+    ],
     home: HomeOption = None,
 ) -> None:
     """Undo a wrong delivery: remove the events that only it brought."""
@@ -65,13 +67,17 @@ def ids(
     """Map emails to the user ids in the tables, as CSV."""
     from nightfill.storage.pseudonyms import resolve_users
 
-    if not emails and sys.stdin.isatty():
-        raise NightfillError("No emails were given. Pass them as arguments, or pipe in one a line.")
-    given = emails or [line.strip() for line in sys.stdin if line.strip()]
+    given = emails or piped_lines("emails")
     resolved = resolve_users(open_home(home), given)
     csv.writer(sys.stdout, lineterminator="\n").writerows(
         [("email", "user_id"), *zip(given, resolved, strict=True)]
     )
+
+
+def piped_lines(what: str) -> list[str]:
+    if sys.stdin.isatty():
+        raise NightfillError(f"No {what} were given. Pass them as arguments, or pipe in one a line.")
+    return [line.strip() for line in sys.stdin.buffer.read().decode("utf-8-sig").splitlines() if line.strip()]
 
 
 def _show(result: "Validation") -> None:

@@ -12,8 +12,7 @@ from nightfill.database.connection import address
 from nightfill.database.reader import reading
 from nightfill.database.timeline import example_shoppers, read_timeline
 from nightfill.home import Home
-from nightfill.jobs.status import ROW_COUNTS
-from nightfill.storage.deliveries import Delivery
+from nightfill.storage.deliveries import ROW_COUNTS, Delivery
 from nightfill.storage.registry import Training
 
 MOST_FILES = 12

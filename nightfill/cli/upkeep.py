@@ -1,6 +1,5 @@
 """Commands that redo, remove or tidy what a home holds."""
 
-import sys
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ import typer
 from rich.filesize import decimal
 
 from nightfill.cli.common import HomeOption, open_home, parse_day, print_table, visible
-from nightfill.errors import NightfillError
+from nightfill.cli.inputs import piped_lines
 
 if TYPE_CHECKING:
     from nightfill.jobs.backfill import Backfill
@@ -44,12 +43,10 @@ def erase(
     home: HomeOption = None,
 ) -> None:
     """Remove shoppers for good, and keep them out of later loads."""
-    if not users and sys.stdin.isatty():
-        raise NightfillError("No shoppers were given. Pass them as arguments, or pipe in one a line.")
     opened = open_home(home)
     from nightfill.jobs import erase
 
-    done = erase.erase(opened, users or [line for line in sys.stdin if line.strip()])
+    done = erase.erase(opened, users or piped_lines("shoppers"))
     # No id is repeated, since this output may end up in a log.
     print(f"Erased {len(done.found):,} shopper(s) from the lake and the tables. Later loads leave them out.")
     if unknown := [str(place) for place, found in enumerate(done.found, 1) if not found]:

@@ -1,5 +1,6 @@
 """The [input] settings: which layout each file is read with."""
 
+import re
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from pydantic import ValidationInfo, field_validator
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import Catalog, Layout
+from nightfill.layouts.layout import WHOLE_NUMBER, Catalog, Layout
 from nightfill.layouts.presets import preset
 from nightfill.section import Section
 
@@ -72,6 +73,10 @@ class Input(Section):
     def source_for(self, path_in_inbox: str) -> Source:
         matching = (s for s in self.sources if fnmatchcase(path_in_inbox.lower(), s.files.lower()))
         return next(matching, None) or plain_source(self.preset)
+
+    def id_as_read(self, user_id: str) -> str:
+        whole = any(layout.whole_number_ids for layout in (preset(self.preset), *self.sources))
+        return re.sub(WHOLE_NUMBER, r"\1", user_id) if whole else user_id
 
     def catalog_layout(self) -> Catalog:
         return self.catalog or Catalog()

@@ -19,6 +19,10 @@ Paths = Annotated[
 
 Role = Literal["event", "order_id", "title", "category", "available"]
 
+WHOLE_NUMBER = r"^(\d+)\.0+$"
+# The options that decide an event's ids and instant. Read under two values, one event would become two.
+IDENTITY = {"user_id", "item_id", "order_id", "whole_number_ids", "timestamp", "time_format", "timezone"}
+
 _zones = cache(available_timezones)
 
 
@@ -61,11 +65,10 @@ class Shape(Section):
     def required(self) -> dict[str, tuple[str, ...]]:
         return {role: paths for role, paths in self.paths().items() if paths and role not in self.optional}
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, only: set[str] | None = None) -> str:
         """Of what decides how a file is read. An option that a later release adds leaves it as it is."""
-        chosen = self.model_dump(
-            mode="json", exclude={"files", "preset", "never_suggest"}, exclude_defaults=True
-        )
+        unread = {"files", "preset", "never_suggest"}
+        chosen = self.model_dump(mode="json", include=only, exclude=unread, exclude_defaults=True)
         return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nightfill.layouts.blocks import MAX_ID, MAX_TEXT
 from nightfill.layouts.extract import NO_TEXT, NOT_A_VALUE, map_distinct
-from nightfill.layouts.layout import Catalog, Layout, Shape
+from nightfill.layouts.layout import WHOLE_NUMBER, Catalog, Layout, Shape
 from nightfill.layouts.times import DAY_OR_MONTH_FIRST, days_of, parse_times
 from nightfill.storage.emails import is_email, stored_id
 from nightfill.storage.erasures import REASON, Erased
@@ -83,10 +83,11 @@ class Sieve:
 def sift_events(rows: pa.Table, layout: Layout, context: Context) -> Sieve:
     sieve = Sieve(rows)
     _hide_emails(sieve, context.key)
+    # Before anything else, since a rejected row would keep the id. As written, and as the layout reads it.
+    _filter_erased(sieve, context.erased)
     sieve["user_id"] = _ids(sieve["user_id"], layout)
-    # Before anything else, since a rejected row would keep the id.
-    if erased := context.erased.among(sieve["user_id"]):
-        sieve.filter(pc.is_in(sieve["user_id"], erased), REASON)
+    if layout.whole_number_ids:
+        _filter_erased(sieve, context.erased)
     _reject_broken(sieve)
     _apply_filters(sieve, layout)
     _name_kinds(sieve, layout)
@@ -127,6 +128,11 @@ def _hide_emails(sieve: Sieve, key: bytes | None) -> None:
         sieve["user_id"] = map_distinct(users, lambda user: stored_id(user, key), pa.string())
 
 
+def _filter_erased(sieve: Sieve, erased: Erased) -> None:
+    if theirs := erased.among(sieve["user_id"]):
+        sieve.filter(pc.is_in(sieve["user_id"], theirs), REASON)
+
+
 def _reject_broken(sieve: Sieve) -> None:
     for reason in pc.unique(sieve["broken"].drop_null()).to_pylist():
         sieve.reject(pc.equal(sieve["broken"], reason), reason)
@@ -159,7 +165,7 @@ def _name_kinds(sieve: Sieve, layout: Layout) -> None:
 
 def _ids(text: pa.Array, layout: Shape) -> pa.Array:
     if layout.whole_number_ids:
-        text = pc.replace_substring_regex(text, r"^(\d+)\.0+$", r"\1")
+        text = pc.replace_substring_regex(text, WHOLE_NUMBER, r"\1")
     return _without_placeholders(text, layout)
 
 

@@ -3,6 +3,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+ROW_COUNTS = ("rows_read", "kept", "duplicate", "filtered", "rejected")
+
 
 class Delivery(BaseModel):
     """One version of one file, and where each of its rows went."""
@@ -25,6 +27,7 @@ class Delivery(BaseModel):
     digest: str = ""  # of the content
     signature: str = ""  # size and times: while they stay, the file is not opened again
     layout: str = ""  # the fingerprint of its layout, when it was last read or a backfill found it gone
+    identity: str = ""  # the same, of the options that decide ids and instants
 
     def set_kept(self, kept: int) -> None:
         self.kept, self.duplicate = kept, self.rows_read - self.filtered - self.rejected - kept

@@ -22,9 +22,14 @@ from nightfill.storage.schemas import SCHEMAS
 MAX_PARTS = 8  # of a table, before a night merges the small ones
 
 
-class State(Record):
-    timezone: str | None = None  # in which the days were cut
+class Parts(Record):
+    """The piece of the commit record that is read most, and that does not grow with the deliveries."""
+
     parts: dict[str, list[str]] = {}
+
+
+class State(Parts):
+    timezone: str | None = None  # in which the days were cut
     deliveries: list[Delivery] = []
     email_key: str | None = None  # the fingerprint of the key, once emails were loaded
     purged: int = 0  # how many of the erasure list's shoppers have been removed
@@ -108,7 +113,9 @@ class Lake:
         return merged
 
     def parts(self, table: str) -> list[Path]:
-        return [self.root / table / name for name in self.state().parts.get(table, [])]
+        return [
+            self.root / table / name for name in Parts.load(self.root / "commit.json").parts.get(table, [])
+        ]
 
     def parts_with(self, table: str, where: pc.Expression) -> list[Path]:
         return [part for part in self.parts(table) if self.dataset(table, [part]).count_rows(filter=where)]

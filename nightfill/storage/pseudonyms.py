@@ -52,7 +52,7 @@ def resolve_user(home: "Home", text: str) -> str:
 
 
 def resolve_users(home: "Home", texts: list[str]) -> list[str]:
-    users = [text.strip() for text in texts]
+    users = [home.settings.input.id_as_read(text.strip()) for text in texts]
     key = pseudonym_key(home) if any(map(is_email, users)) else None
     return [stored_id(user, key) for user in users]
 

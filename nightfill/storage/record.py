@@ -25,9 +25,7 @@ class Record(BaseModel):
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(
-            path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}, indent=1).encode()
-        )
+        write_whole(path, json.dumps({"format": self.FORMAT, **self.model_dump(mode="json")}).encode())
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -1,12 +1,16 @@
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from nightfill.cli import upkeep
 from nightfill.errors import NightfillError
 from nightfill.jobs.backfill import backfill, rehearse
+from nightfill.jobs.ingest import ingest
 from nightfill.jobs.ingest_store import Change
 from nightfill.jobs.night import nightly
+from nightfill.jobs.retract import retract
+from nightfill.storage.runs import Runs
 from tests.inputs.helpers import counts, deliver
 from tests.test_end_to_end import query, row_versions
 from tests.upkeep.helpers import events, with_settings
@@ -34,8 +38,12 @@ def test_a_backfill_equals_nights_in_any_order_and_rewrites_nothing(home):
     assert (row_versions(home, "history"), counts(home.lake.state().deliveries)) == before
     assert events(home) == ["ann A 01", "ann C 02", "ann B 03", "bob A 01"]
     assert query(home, "SELECT count(*) FROM rejected_rows") == [(1,)]
-    nightly(home, day(9))
-    assert events(home)[-1] == "bob C 09"
+
+    deliver(home.inbox, "4.csv", "cy,A,2024-01-01")
+    ingest(home)
+    backfill(home, day(1), day(9))
+    assert events(home)[-2:] == ["bob C 09", "cy A 01"]
+    assert row_versions(home, "history")["ann"] == before[0]["ann"]
 
 
 def test_a_changed_layout_is_refused_until_a_backfill_which_keeps_files_that_left(home, capsys):
@@ -61,9 +69,12 @@ def test_a_changed_layout_is_refused_until_a_backfill_which_keeps_files_that_lef
     assert query(home, "SELECT sum(kept), every(duplicate >= 0) FROM files") == [(2, True)]
 
     broken = with_settings(home, '[[input.sources]]\nuser_id = "typo"\n')
+    with pytest.raises(NightfillError, match=r"gone\.csv.*retract \w+") as refusal:
+        backfill(broken, day(1), day(5))
+    retract(home, Path(str(refusal.value).split()[-1].strip("`.")))
     with pytest.raises(NightfillError, match="Nothing was changed"):
         backfill(broken, day(1), day(5))
-    assert home.lake.dataset("events").count_rows() == 3
+    assert home.lake.dataset("events").count_rows() == 2
 
 
 def test_a_new_time_zone_needs_every_file_and_a_failed_backfill_carries_on(home, monkeypatch):
@@ -95,3 +106,4 @@ def test_a_new_time_zone_needs_every_file_and_a_failed_backfill_carries_on(home,
 def test_an_impossible_range_is_refused(home, first, last, cause):
     with pytest.raises(NightfillError, match=cause):
         backfill(home, first, last)
+    assert Runs.of(home.root).runs == []  # a typo is not a failed run

@@ -1,3 +1,4 @@
+import io
 import logging
 from datetime import date, timedelta
 
@@ -8,6 +9,7 @@ from nightfill.errors import NightfillError
 from nightfill.jobs.backfill import backfill
 from nightfill.jobs.enrich import enrich
 from nightfill.jobs.erase import erase, raw_files
+from nightfill.jobs.ingest import ingest
 from nightfill.jobs.night import nightly
 from nightfill.jobs.publish import publish
 from nightfill.jobs.recommend import recommend
@@ -101,6 +103,16 @@ def test_by_email_and_the_files_that_still_hold_them(home):
     assert query(home, "SELECT filtered_by_reason FROM files WHERE path = 'inbox/new.csv'") == [
         ({"erased shopper": 2},)
     ]
+
+
+def test_an_id_that_passed_through_a_float_stays_out(home, monkeypatch):
+    deliver(home.inbox, "a.csv", "11.0,A,2024-01-01", "12.0,A,2024-01-01", "13.0,A,2024-01-01")
+    erase(home, ["11.0"])
+    home = with_settings(home, "[[input.sources]]\nwhole_number_ids = true\n")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("12.0\r\n".encode("utf-8-sig"))))
+    upkeep.erase(home=home.root)
+    ingest(home)
+    assert home.lake.dataset("events").to_table()["user_id"].to_pylist() == ["13"]
 
 
 def test_the_weights_are_rid_of_a_shopper_in_four_weeks_despite_the_gate_and_a_rollback(trained):

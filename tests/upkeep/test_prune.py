@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import psycopg2
 import pytest
 
+from nightfill.database import compaction
 from nightfill.database.connection import address
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.night import nightly
@@ -54,7 +55,7 @@ def test_old_bundles_records_and_files_go(home):
     ]
 
 
-def test_space_that_an_open_transaction_held_is_given_back(home):
+def test_space_that_an_open_transaction_held_is_given_back(home, monkeypatch):
     shoppers = {f"shopper {number}": ["tea"] for number in range(1500)}
     write_night(home, shoppers)
     publish(home)
@@ -65,9 +66,13 @@ def test_space_that_an_open_transaction_held_is_given_back(home):
         for night in range(4):
             write_night(home, shoppers, suggest=f"item {night}")
             publish(home)
+        with monkeypatch.context() as patch:
+            patch.setattr(compaction, "PATIENCE", "20ms")
+            assert prune(home).table_bytes[1] > 2.5 * fresh
     rows = query(home, "SELECT * FROM enriched_history JOIN recommendations USING (user_id) ORDER BY 1")
     before, after = prune(home).table_bytes
     assert before > 2.5 * fresh and after < 1.2 * fresh
+    assert query(home, "SELECT FROM pg_index WHERE NOT indisvalid") == []
     assert (
         query(home, "SELECT * FROM enriched_history JOIN recommendations USING (user_id) ORDER BY 1") == rows
     )
