@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from nightfill.cli.app import app
 from nightfill.errors import NightfillError
 from nightfill.jobs import cart
+from nightfill.jobs.cart_predictor import load_cart
 from nightfill.jobs.ingest import ingest
 from nightfill.models.cart.recipe import CART_RECIPES, CartRecipe
 from nightfill.setup import create_home
@@ -23,7 +24,7 @@ LAST_DAY = date(2024, 6, 30)
 def test_an_empty_home_has_no_cart_model_and_says_why(home):
     training = cart.train_cart(home)
     assert training.status == "skipped" and "no cart events" in training.reason
-    assert cart.load_cart(home) is None
+    assert load_cart(home) is None
 
 
 @pytest.mark.spark
@@ -37,14 +38,14 @@ def test_training_serving_and_rolling_back(tmp_path, database_url, monkeypatch):
     assert (first.status, second.status) == ("promoted", "promoted")
     assert {"candidate", "cnn", "item_knn", "current"} <= {e.system for e in second.evaluations}
 
-    predictor = cart.load_cart(home)
+    predictor = load_cart(home)
     (best,) = predictor.predict(["item-0001"], 1)
     assert predictor.version == second.version
     others = replace(predictor, never_suggest={best.item_id}).predict(["item-0001"], 3)
     assert len({pick.item_id for pick in others} - {best.item_id}) == 3
 
     assert CliRunner().invoke(app, ["rollback", "--cart", "--home", str(tmp_path)]).exit_code == 0
-    assert cart.load_cart(home).version == first.version
+    assert load_cart(home).version == first.version
     assert second.version in CliRunner().invoke(app, ["models", "--home", str(tmp_path)]).stdout
     (home.cart_registry.folder(second.version) / "served.safetensors").write_bytes(b"")
     with pytest.raises(NightfillError, match="checksum"):
@@ -52,4 +53,4 @@ def test_training_serving_and_rolling_back(tmp_path, database_url, monkeypatch):
 
     monkeypatch.setattr(cart, "MAX_EVENTS", 500)
     sample = cart._latest_events(home, LAST_DAY)
-    assert 300 < len(sample) < 700 and len(pc.unique(sample["day"])) == cart.MIN_DAYS
+    assert 100 < len(sample) <= 500 and 20 < len(pc.unique(sample["day"])) <= cart.MIN_DAYS

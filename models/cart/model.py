@@ -15,8 +15,8 @@ from nightfill.models.cart.characters import Item, encode, frames
 from nightfill.models.cart.network import CharacterCNN
 from nightfill.models.cart.recipe import CartRecipe
 from nightfill.models.cart.sheet import CANDIDATES, SOURCES, candidates
+from nightfill.models.catalog import shortened
 from nightfill.models.log import to_date
-from nightfill.models.reasons import shortened
 
 BATCH = 128
 LINK_REASONS = {
