@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks.homes import ask, checksum_query, command, copy_of, scratch
 from nightfill.database.cluster import Cluster
 from nightfill.home import Home
-from nightfill.jobs.backfill import backfill
 from nightfill.jobs.night import nightly
+from nightfill.jobs.upkeep.backfill import backfill
 from nightfill.setup import create_home
 
 LAST_DAY = date(2011, 12, 9)

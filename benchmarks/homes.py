@@ -15,7 +15,7 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
 from nightfill.home import SETTINGS_FILE, Home
 from nightfill.jobs.ingest import ingest
-from nightfill.jobs.train import train
+from nightfill.jobs.weekly.train import train
 from nightfill.setup import create_home
 
 

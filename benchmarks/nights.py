@@ -21,8 +21,8 @@ from benchmarks.homes import ask, copy_of, scratch, trained_home
 from nightfill.database.cluster import Cluster
 from nightfill.home import Home
 from nightfill.jobs.night import nightly
-from nightfill.jobs.prune import prune
 from nightfill.jobs.publish import publish
+from nightfill.jobs.upkeep.prune import prune
 from nightfill.simulation import Shop
 from nightfill.storage.lake import size
 

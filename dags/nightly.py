@@ -27,7 +27,7 @@ poke_seconds = min(300, 5 * home.settings.schedule.wait_minutes + 1)  # a dozen 
 def ingest() -> bool:
     """Only a file's rows tell which day it is for, so each look loads what has arrived."""
     from nightfill.jobs.ingest import ingest
-    from nightfill.jobs.schedule import keeps_waiting
+    from nightfill.jobs.monitoring.schedule import keeps_waiting
 
     day, due = day_of_this_run(home), due_time_of_this_run()
     ingest(home)
@@ -71,7 +71,7 @@ def publish() -> None:
 
 @task(retries=0)
 def check_arrival() -> None:
-    from nightfill.jobs.schedule import delivery_is_missing
+    from nightfill.jobs.monitoring.schedule import delivery_is_missing
 
     day, due = day_of_this_run(home), due_time_of_this_run()
     if due and delivery_is_missing(home, day, due):

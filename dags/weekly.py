@@ -18,14 +18,14 @@ home = Home.open()
 
 @task(retries=1, execution_timeout=timedelta(hours=10))
 def train() -> str:
-    from nightfill.jobs.train import train
+    from nightfill.jobs.weekly.train import train
 
     return train(home, day_of_this_run(home)).status
 
 
 @task(retries=1, execution_timeout=timedelta(hours=10))
 def train_cart() -> None:
-    from nightfill.jobs.cart import train_cart
+    from nightfill.jobs.weekly.cart import train_cart
 
     train_cart(home, day_of_this_run(home))
 
@@ -39,7 +39,7 @@ def write_report() -> None:
 
 @task
 def prune() -> None:
-    from nightfill.jobs.prune import prune
+    from nightfill.jobs.upkeep.prune import prune
 
     prune(home)
 

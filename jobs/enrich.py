@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightfill.home import Home
-from nightfill.jobs.forgetting import delete_overdue_bundles
-from nightfill.jobs.interleave import interleave
-from nightfill.jobs.model_inputs import described, load_bundle, tonight, tonights_panel
-from nightfill.jobs.spread import spread
+from nightfill.jobs.ranking.interleave import interleave
+from nightfill.jobs.ranking.model_inputs import described, load_bundle, tonight, tonights_panel
+from nightfill.jobs.ranking.spread import spread
+from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
 from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Gaps
 from nightfill.models.ranker import Ranker

@@ -3,9 +3,9 @@
 import logging
 
 from nightfill.home import Home
-from nightfill.jobs.ingest_files import Report, stage
-from nightfill.jobs.ingest_inbox import Arrival, refuse_changed_settings, survey
-from nightfill.jobs.ingest_store import add_files
+from nightfill.jobs.intake.files import Report, stage
+from nightfill.jobs.intake.inbox import Arrival, refuse_changed_settings, survey
+from nightfill.jobs.intake.store import add_files
 from nightfill.layouts.outcomes import Context
 from nightfill.progress import track
 from nightfill.spark import session

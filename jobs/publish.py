@@ -10,9 +10,9 @@ import pyarrow as pa
 from nightfill.database.writer import Writer, writing
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.hits import list_hits
-from nightfill.jobs.items import tonights_items
-from nightfill.jobs.vitals import record_vitals
+from nightfill.jobs.intake.items import tonights_items
+from nightfill.jobs.monitoring.hits import list_hits
+from nightfill.jobs.monitoring.vitals import record_vitals
 from nightfill.progress import track
 from nightfill.steps import Superseded, locked, step
 from nightfill.storage.runs import Runs

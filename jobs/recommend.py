@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.hits import track_hits
-from nightfill.jobs.model_inputs import described, load_bundle, tonight, tonights_panel
-from nightfill.jobs.spread import spread
-from nightfill.jobs.trending import trending_items
+from nightfill.jobs.monitoring.hits import track_hits
+from nightfill.jobs.ranking.model_inputs import described, load_bundle, tonight, tonights_panel
+from nightfill.jobs.ranking.spread import spread
+from nightfill.jobs.ranking.trending import trending_items
 from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Fills
 from nightfill.models.log import Log, to_date

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.cart import train_cart
 from nightfill.jobs.ingest import ingest
-from nightfill.jobs.ingest_inbox import HIDDEN, UNFINISHED, digest, survey
+from nightfill.jobs.intake.inbox import HIDDEN, UNFINISHED, digest, survey
 from nightfill.jobs.night import check_deliveries, run_night
-from nightfill.jobs.train import train
+from nightfill.jobs.weekly.cart import train_cart
+from nightfill.jobs.weekly.train import train
 from nightfill.simulation import write_shop
 from nightfill.steps import locked
 from nightfill.storage.registry import Registry, Training

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from nightfill.home import Home
-from nightfill.jobs.ingest_inbox import refuse_changed_settings
+from nightfill.jobs.intake.inbox import refuse_changed_settings
 from nightfill.spark import read_parquet, session, write_parquet
 from nightfill.steps import step
 from nightfill.storage.compaction import merge_small_parts

@@ -37,7 +37,7 @@ def sample(batches: pa.RecordBatchReader, max_events: int) -> tuple[pa.Table, fl
 def _luck(user_ids: pa.Array) -> Floats:
     encoded = pc.dictionary_encode(user_ids)
     luck = scatter(hash_texts(encoded.dictionary.to_pylist()), SALT).astype(np.float32)
-    return luck[encoded.indices.to_numpy()]
+    return np.asarray(luck[encoded.indices.to_numpy()])
 
 
 def _within(share: float, rows: pa.RecordBatch, luck: Floats) -> tuple[pa.RecordBatch, Floats]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from nightfill.database.arrow import batches
 from nightfill.database.reader import streamed
 from nightfill.home import Home
-from nightfill.jobs.status import Status, status
+from nightfill.jobs.monitoring.status import Status, status
 from nightfill.storage.pseudonyms import resolve_users
 from nightfill.storage.registry import Training
 
@@ -34,7 +34,7 @@ class Nightfill:
     def train(self, day: date | None = None) -> Training:
         """Train on the events through `day`. The next night uses the bundle if it is promoted."""
         from nightfill.jobs.publish import publish_records
-        from nightfill.jobs.train import train
+        from nightfill.jobs.weekly.train import train
 
         training = train(self.home, day)
         publish_records(self.home)

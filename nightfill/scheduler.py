@@ -20,7 +20,7 @@ import psutil
 from nightfill import dags
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.schedule import check_schedules
+from nightfill.jobs.monitoring.schedule import check_schedules
 
 LOOPBACK = "127.0.0.1"
 SERVICES = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))

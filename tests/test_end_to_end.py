@@ -11,9 +11,9 @@ import pytest
 from nightfill.cli.summary import print_summary
 from nightfill.database.connection import address
 from nightfill.errors import NightfillError
+from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.night import nightly
 from nightfill.jobs.run import demo, run
-from nightfill.jobs.status import status
 from nightfill.setup import create_home
 from nightfill.simulation import write_shop
 

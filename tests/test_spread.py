@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from nightfill.jobs import spread
 from nightfill.jobs.enrich import enrich
+from nightfill.jobs.ranking import spread
 from nightfill.jobs.recommend import recommend
 from nightfill.jobs.sessionize import sessionize
-from nightfill.jobs.train import train
+from nightfill.jobs.weekly.train import train
 from nightfill.models.recipe import RECIPES
 from nightfill.settings import Compute, Spark
 from nightfill.storage.shopper_table import ShopperTable

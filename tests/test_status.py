@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from nightfill.jobs import doctor
-from nightfill.jobs.hits import count_hits, list_hits, track_hits
-from nightfill.jobs.schedule import delivery_is_missing, expected_day, keeps_waiting
-from nightfill.jobs.status import status
-from nightfill.jobs.status_metrics import StatusMetrics
-from nightfill.jobs.vitals import record_vitals
+from nightfill.jobs.monitoring import doctor
+from nightfill.jobs.monitoring.hits import count_hits, list_hits, track_hits
+from nightfill.jobs.monitoring.schedule import delivery_is_missing, expected_day, keeps_waiting
+from nightfill.jobs.monitoring.status import status
+from nightfill.jobs.monitoring.status_metrics import StatusMetrics
+from nightfill.jobs.monitoring.vitals import record_vitals
 from nightfill.setup import create_home
 from nightfill.steps import locked
 from nightfill.storage.deliveries import Delivery

@@ -11,15 +11,15 @@ import pytest
 
 from nightfill.errors import NightfillError
 from nightfill.jobs.enrich import enrich
-from nightfill.jobs.evaluate import evaluate
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.night import nightly
 from nightfill.jobs.publish import publish_records
 from nightfill.jobs.recommend import recommend
-from nightfill.jobs.reproduce import reproduce
-from nightfill.jobs.rollback import rollback
 from nightfill.jobs.sessionize import sessionize
-from nightfill.jobs.train import train
+from nightfill.jobs.weekly.evaluate import evaluate
+from nightfill.jobs.weekly.reproduce import reproduce
+from nightfill.jobs.weekly.rollback import rollback
+from nightfill.jobs.weekly.train import train
 from nightfill.models.recipe import RECIPES
 from nightfill.setup import create_home
 from nightfill.simulation import Shop

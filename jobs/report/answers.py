@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nightfill.jobs.status import Status
+from nightfill.jobs.monitoring.status import Status
 from nightfill.storage.registry import Evaluation, Training
 
 SYSTEMS = {"candidate": "Nightfill", "sasrec": "plain SASRec", "trending": "trending"}

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 import jinja2
 
 from nightfill.home import Home
+from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.report import answers, plots
 from nightfill.jobs.report.published import read_published
-from nightfill.jobs.status import status
 from nightfill.steps import step
 from nightfill.storage.record import write_whole
 

@@ -13,9 +13,9 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nightfill.jobs.monitoring.volumes import Volume
 from nightfill.jobs.report.answers import SYSTEMS, score
 from nightfill.jobs.report.published import Rows
-from nightfill.jobs.volumes import Volume
 from nightfill.storage.registry import Evaluation, Training
 
 OBSERVED, PALE, INFERRED, RED = "#2457a6", "#7fa4df", "#b45309", "#b42318"

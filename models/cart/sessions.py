@@ -97,7 +97,10 @@ class Sessions:
     def counts(self, half_life: float) -> tuple[Floats, Floats]:
         """Each item's clicks and carts."""
         weight, size = self.freshness(half_life), len(self.items)
-        return np.bincount(self.item, weight, size), np.bincount(self.item, weight * self.carted, size)
+        clicks, carts = (
+            np.bincount(self.item, w, size).astype(float) for w in (weight, weight * self.carted)
+        )
+        return clicks, carts
 
     @cached_property
     def _later_carts(self) -> tuple[Ints, Ints, Ints]:

@@ -36,8 +36,8 @@ def candidates(evidence: Evidence, viewed: Ints, log_chances: Floats, count: int
     cell = kind * len(item) + slot[: len(target)]
     weights = DECAYS[:, None] ** np.arange(min(len(latest), SOURCES))
     weights = (weights / weights.sum(1, keepdims=True))[:, age]
-    votes = [np.bincount(cell, strength * weight[source], len(KINDS) * len(item)) for weight in weights]
-    votes.append(np.bincount(cell, minlength=len(KINDS) * len(item)) / SOURCES)
+    shares = [*(strength * weight[source] for weight in weights), np.full(len(cell), 1 / SOURCES)]
+    votes = [np.bincount(cell, share, len(KINDS) * len(item)) for share in shares]
     tally = np.reshape(votes, (-1, len(item)))
 
     promise = (tally / tally.max(1, keepdims=True).clip(min=1e-12))[: -len(KINDS)].sum(0)

@@ -14,7 +14,7 @@ from nightfill.cli.common import HomeOption, open_home, print_table, visible
 from nightfill.errors import NightfillError
 
 if TYPE_CHECKING:
-    from nightfill.jobs.validate import Validation
+    from nightfill.jobs.intake.validate import Validation
 
 SAMPLE_ROWS = 5
 
@@ -30,7 +30,7 @@ def validate(
 ) -> None:
     """Show how a file would be read, without loading it."""
     from nightfill.home import SETTINGS_FILE, locate
-    from nightfill.jobs import validate as job
+    from nightfill.jobs.intake import validate as job
 
     has_home = locate(home) != Path.cwd() or Path(SETTINGS_FILE).exists()
     result = job.validate(open_home(home) if has_home else None, file, preset)
@@ -52,7 +52,7 @@ def retract(
     home: HomeOption = None,
 ) -> None:
     """Undo a wrong delivery: remove the events that only it brought."""
-    from nightfill.jobs import retract as job
+    from nightfill.jobs.upkeep import retract as job
 
     removed = job.retract(open_home(home), file)
     print(

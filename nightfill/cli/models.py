@@ -27,7 +27,8 @@ ToOption = Annotated[
 def train(day: DayOption = None, home: HomeOption = None) -> None:
     """Train the nightly models and the add-to-cart model, and promote each if it earns it."""
     opened = open_home(home)
-    from nightfill.jobs import cart, publish, train
+    from nightfill.jobs import publish
+    from nightfill.jobs.weekly import cart, train
 
     print_training(train.train(opened, day))
     print_training(cart.train_cart(opened, day), "Add-to-cart training")
@@ -63,8 +64,9 @@ def rollback(
 ) -> None:
     """Restore a bundle. With one of the nightly models, publish the night again."""
     opened = open_home(home)
-    from nightfill.jobs import publish, rollback
-    from nightfill.jobs.cart import rollback_cart
+    from nightfill.jobs import publish
+    from nightfill.jobs.weekly import rollback
+    from nightfill.jobs.weekly.cart import rollback_cart
 
     if cart or version in opened.cart_registry.load().bundles:
         print(f"Cart bundle {rollback_cart(opened, version)} is now the current one.")
@@ -76,7 +78,7 @@ def rollback(
 def evaluate(first: FromOption = None, last: ToOption = None, home: HomeOption = None) -> None:
     """Replay a period, retraining each week, and recover hidden sessions."""
     opened = open_home(home)
-    from nightfill.jobs import evaluate
+    from nightfill.jobs.weekly import evaluate
 
     evaluations = evaluate.evaluate(opened, first, last)
     _print_evaluations(evaluations)
@@ -100,7 +102,7 @@ def reproduce(
 ) -> None:
     """Run the enrichment paper's nine scenarios on this home's events."""
     opened = open_home(home)
-    from nightfill.jobs import reproduce
+    from nightfill.jobs.weekly import reproduce
     from nightfill.models.reproduction_report import HEADER
 
     rows, plot = reproduce.reproduce(opened, runs)

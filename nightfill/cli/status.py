@@ -8,7 +8,7 @@ import typer
 from nightfill.cli.common import HomeOption, open_home, print_table, visible
 
 if TYPE_CHECKING:
-    from nightfill.jobs.status import Status
+    from nightfill.jobs.monitoring.status import Status
 
 
 def status(
@@ -19,8 +19,8 @@ def status(
     """Say how the home stands. Exits with 1 if it is stale or a run failed."""
     from prometheus_client import generate_latest
 
-    from nightfill.jobs.status import status
-    from nightfill.jobs.status_metrics import StatusMetrics
+    from nightfill.jobs.monitoring.status import status
+    from nightfill.jobs.monitoring.status_metrics import StatusMetrics
 
     if as_json and prometheus:
         raise typer.BadParameter("Give --json or --prometheus, not both.")
@@ -36,7 +36,7 @@ def status(
 
 def doctor(home: HomeOption = None) -> None:
     """Check the settings, Java, Spark, Postgres, the GPU and the disk."""
-    from nightfill.jobs.doctor import doctor
+    from nightfill.jobs.monitoring.doctor import doctor
 
     healthy = True
     for subject, ok, text in doctor(home):

@@ -10,7 +10,7 @@ from nightfill.cli.common import HomeOption, open_home, parse_day, print_table, 
 from nightfill.cli.inputs import piped_lines
 
 if TYPE_CHECKING:
-    from nightfill.jobs.backfill import Backfill
+    from nightfill.jobs.upkeep.backfill import Backfill
 
 NAMED_FILES = 5
 
@@ -23,7 +23,8 @@ def backfill(
 ) -> None:
     """Redo a range of days in one pass, under today's settings."""
     opened = open_home(home)
-    from nightfill.jobs import backfill, night
+    from nightfill.jobs import night
+    from nightfill.jobs.upkeep import backfill
 
     if dry_run:
         done = backfill.rehearse(opened, first, last)
@@ -44,7 +45,7 @@ def erase(
 ) -> None:
     """Remove shoppers for good, and keep them out of later loads."""
     opened = open_home(home)
-    from nightfill.jobs import erase
+    from nightfill.jobs.upkeep import erase
 
     done = erase.erase(opened, users or piped_lines("shoppers"))
     # No id is repeated, since this output may end up in a log.
@@ -67,7 +68,7 @@ def erase(
 def prune(home: HomeOption = None) -> None:
     """Delete old bundles, records and logs, and compact the lake and the tables."""
     opened = open_home(home)
-    from nightfill.jobs import prune
+    from nightfill.jobs.upkeep import prune
 
     done = prune.prune(opened)
     print(

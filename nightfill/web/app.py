@@ -13,8 +13,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, gener
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.status import status
-from nightfill.jobs.status_metrics import StatusMetrics
+from nightfill.jobs.monitoring.status import status
+from nightfill.jobs.monitoring.status_metrics import StatusMetrics
 from nightfill.web.carts import Carts
 from nightfill.web.guard import Guard
 from nightfill.web.metrics import Timed

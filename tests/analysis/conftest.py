@@ -8,7 +8,7 @@ import pytest
 from nightfill.database.cluster import Cluster
 from nightfill.database.writer import writing
 from nightfill.home import SETTINGS_FILE, Home
-from nightfill.jobs.vitals import record_vitals
+from nightfill.jobs.monitoring.vitals import record_vitals
 from nightfill.setup import create_home
 from nightfill.storage.registry import Evaluation, Training
 from nightfill.storage.runs import Run

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.report import answers, write_report
-from nightfill.jobs.status import status
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.registry import Trainings
 

@@ -6,7 +6,7 @@ import pytest
 
 from nightfill.cli import inputs
 from nightfill.errors import NightfillError
-from nightfill.jobs import validate as job
+from nightfill.jobs.intake import validate as job
 from nightfill.layouts import blocks
 from nightfill.storage.pseudonyms import KEY_FILE, resolve_user
 

@@ -9,9 +9,9 @@ import pytest
 from nightfill.errors import NightfillError
 from nightfill.home import SETTINGS_FILE, Home
 from nightfill.jobs.ingest import ingest
-from nightfill.jobs.items import current_items
-from nightfill.jobs.retract import retract
+from nightfill.jobs.intake.items import current_items
 from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.upkeep.retract import retract
 from nightfill.setup import create_home
 from nightfill.storage.pseudonyms import KEY_FILE, resolve_user
 from tests.inputs.helpers import END, HEADER, counts, deliver, histories, items_of, revisions

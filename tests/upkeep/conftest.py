@@ -7,7 +7,7 @@ import pytest
 from benchmarks.homes import copy_of
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.sessionize import sessionize
-from nightfill.jobs.train import train
+from nightfill.jobs.weekly.train import train
 from nightfill.models.recipe import RECIPES
 from nightfill.setup import create_home
 from tests.models.conftest import QUICK

@@ -5,11 +5,11 @@ import pytest
 
 from nightfill.cli import upkeep
 from nightfill.errors import NightfillError
-from nightfill.jobs.backfill import backfill, rehearse
 from nightfill.jobs.ingest import ingest
-from nightfill.jobs.ingest_store import Change
+from nightfill.jobs.intake.store import Change
 from nightfill.jobs.night import nightly
-from nightfill.jobs.retract import retract
+from nightfill.jobs.upkeep.backfill import backfill, rehearse
+from nightfill.jobs.upkeep.retract import retract
 from nightfill.storage.runs import Runs
 from tests.inputs.helpers import counts, deliver
 from tests.test_end_to_end import query, row_versions

@@ -6,15 +6,15 @@ import pytest
 
 from nightfill.cli import upkeep
 from nightfill.errors import NightfillError
-from nightfill.jobs.backfill import backfill
 from nightfill.jobs.enrich import enrich
-from nightfill.jobs.erase import erase, raw_files
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.night import nightly
 from nightfill.jobs.publish import publish
 from nightfill.jobs.recommend import recommend
-from nightfill.jobs.rollback import rollback
-from nightfill.jobs.train import train
+from nightfill.jobs.upkeep.backfill import backfill
+from nightfill.jobs.upkeep.erase import erase, raw_files
+from nightfill.jobs.weekly.rollback import rollback
+from nightfill.jobs.weekly.train import train
 from nightfill.storage.erasures import FILE, Erasures
 from nightfill.storage.pseudonyms import resolve_user
 from tests.inputs.helpers import deliver

@@ -10,9 +10,9 @@ from nightfill.jobs.ingest import ingest
 from nightfill.jobs.night import nightly
 from nightfill.jobs.publish import publish
 from nightfill.jobs.recommend import recommend
-from nightfill.jobs.retract import retract
-from nightfill.jobs.rollback import rollback
 from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.upkeep.retract import retract
+from nightfill.jobs.weekly.rollback import rollback
 from nightfill.steps import Superseded
 from tests.inputs.helpers import deliver
 from tests.test_end_to_end import query

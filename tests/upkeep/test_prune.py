@@ -9,8 +9,8 @@ from nightfill.database import compaction
 from nightfill.database.connection import address
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.night import nightly
-from nightfill.jobs.prune import prune
 from nightfill.jobs.publish import publish
+from nightfill.jobs.upkeep.prune import prune
 from nightfill.storage.lake import MAX_PARTS
 from nightfill.storage.registry import Training, Trainings
 from nightfill.storage.runs import Run, Runs

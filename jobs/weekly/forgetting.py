@@ -25,7 +25,7 @@ def remembers_since(registry: Registry, training: Training) -> datetime | None:
 
 def is_due(registry: Registry, training: Training | None, stage: timedelta) -> bool:
     """Whether the bundle has remembered an erased shopper for that long."""
-    erased = training and remembers_since(registry, training)
+    erased = remembers_since(registry, training) if training else None
     return erased is not None and datetime.now(UTC) >= erased + stage
 
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.home import Home
-from nightfill.jobs.cart_predictor import served_model
-from nightfill.jobs.forgetting import delete_overdue_bundles
-from nightfill.jobs.items import current_items
-from nightfill.jobs.model_inputs import device
-from nightfill.jobs.trainings import bundle_to_beat, train_and_record, version_to_restore
+from nightfill.jobs.intake.items import current_items
+from nightfill.jobs.ranking.cart_predictor import served_model
+from nightfill.jobs.ranking.model_inputs import device
+from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
+from nightfill.jobs.weekly.trainings import bundle_to_beat, train_and_record, version_to_restore
 from nightfill.models.cart.bundle import CartBundle
 from nightfill.models.cart.recipe import CART_RECIPES
 from nightfill.models.cart.sessions import Sessions

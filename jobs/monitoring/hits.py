@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from nightfill.home import Home
-from nightfill.jobs.vitals import Vitals
+from nightfill.jobs.monitoring.vitals import Vitals
 from nightfill.storage.record import Record
 from nightfill.storage.shopper_table import ShopperTable
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from nightfill.home import Home
-from nightfill.jobs.hits import DayHits, list_hits
-from nightfill.jobs.schedule import expected_day
-from nightfill.jobs.vitals import Vitals
-from nightfill.jobs.volumes import Volume
+from nightfill.jobs.monitoring.hits import DayHits, list_hits
+from nightfill.jobs.monitoring.schedule import expected_day
+from nightfill.jobs.monitoring.vitals import Vitals
+from nightfill.jobs.monitoring.volumes import Volume
 from nightfill.storage.deliveries import ROW_COUNTS, Delivery
 from nightfill.storage.registry import Training
 from nightfill.storage.runs import Run, Runs

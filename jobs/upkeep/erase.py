@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from nightfill.database.writer import writing
 from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
-from nightfill.jobs.forgetting import DEADLINE
-from nightfill.jobs.ingest_inbox import logs_in_inbox, recorded_path
+from nightfill.jobs.intake.inbox import logs_in_inbox, recorded_path
+from nightfill.jobs.weekly.forgetting import DEADLINE
 from nightfill.layouts.outcomes import Context
 from nightfill.layouts.reader import Reading
 from nightfill.progress import track

@@ -6,9 +6,9 @@ from datetime import date
 from functools import partial
 
 from nightfill.home import Home
-from nightfill.jobs.forgetting import START_AFRESH, is_due
-from nightfill.jobs.model_inputs import device, log_through, recipe
-from nightfill.jobs.trainings import bundle_to_beat, train_and_record
+from nightfill.jobs.ranking.model_inputs import device, log_through, recipe
+from nightfill.jobs.weekly.forgetting import START_AFRESH, is_due
+from nightfill.jobs.weekly.trainings import bundle_to_beat, train_and_record
 from nightfill.models.bundle import Bundle
 from nightfill.models.candidate import train_candidate
 from nightfill.models.log import to_date

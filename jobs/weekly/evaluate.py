@@ -7,8 +7,8 @@ import numpy as np
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.model_inputs import device, log_through, recipe
-from nightfill.jobs.trainings import evaluations
+from nightfill.jobs.ranking.model_inputs import device, log_through, recipe
+from nightfill.jobs.weekly.trainings import evaluations
 from nightfill.models.candidate import train_candidate
 from nightfill.models.evaluation import hidden_sessions, replay_period
 from nightfill.models.gate import Trial

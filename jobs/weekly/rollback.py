@@ -4,11 +4,11 @@ import logging
 from datetime import UTC, datetime
 
 from nightfill.home import Home
-from nightfill.jobs.forgetting import DEADLINE, delete_overdue_bundles, remembers_since
-from nightfill.jobs.model_inputs import load_bundle
 from nightfill.jobs.night import run_night
 from nightfill.jobs.publish import publish_records
-from nightfill.jobs.trainings import version_to_restore
+from nightfill.jobs.ranking.model_inputs import load_bundle
+from nightfill.jobs.weekly.forgetting import DEADLINE, delete_overdue_bundles, remembers_since
+from nightfill.jobs.weekly.trainings import version_to_restore
 from nightfill.steps import step
 from nightfill.storage.registry import Training, Trainings
 from nightfill.storage.runs import Runs

@@ -7,9 +7,9 @@ from datetime import date
 from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.ingest import log_outcome, read_files, reading_context
-from nightfill.jobs.ingest_files import Report
-from nightfill.jobs.ingest_inbox import Arrival, read_otherwise, revisit, survey, under_todays_layout
-from nightfill.jobs.ingest_store import Change, replace_files
+from nightfill.jobs.intake.files import Report
+from nightfill.jobs.intake.inbox import Arrival, read_otherwise, revisit, survey, under_todays_layout
+from nightfill.jobs.intake.store import Change, replace_files
 from nightfill.jobs.night import run_night
 from nightfill.steps import locked, step
 from nightfill.storage.deliveries import Delivery

@@ -7,7 +7,7 @@ from croniter import croniter
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.volumes import volumes
+from nightfill.jobs.monitoring.volumes import volumes
 from nightfill.steps import locked
 from nightfill.storage.runs import Runs
 

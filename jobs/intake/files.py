@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from nightfill.jobs.ingest_inbox import Arrival
+from nightfill.jobs.intake.inbox import Arrival
 from nightfill.layouts.outcomes import Context
 from nightfill.layouts.reader import Reading
 from nightfill.storage.deliveries import Delivery

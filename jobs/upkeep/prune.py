@@ -6,8 +6,8 @@ from pathlib import Path
 
 from nightfill.database.compaction import compact_tables
 from nightfill.home import Home
-from nightfill.jobs.forgetting import delete_overdue_bundles
 from nightfill.jobs.publish import publish_records
+from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
 from nightfill.steps import step
 from nightfill.storage.compaction import merge_small_parts
 from nightfill.storage.lake import size

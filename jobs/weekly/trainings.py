@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from nightfill.errors import Refused
-from nightfill.jobs.forgetting import START_AFRESH, WAIVE_GATE, is_due, remembers_since
+from nightfill.jobs.weekly.forgetting import START_AFRESH, WAIVE_GATE, is_due, remembers_since
 from nightfill.models.bundle import CHECKSUMS, BrokenBundle, checksum
 from nightfill.models.gate import B, Candidate, Storable, Trial
 from nightfill.models.log import to_date

@@ -16,8 +16,8 @@ from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
 from nightfill.errors import NightfillError, first_line
 from nightfill.home import SETTINGS_FILE, Home, locate
-from nightfill.jobs.ingest_inbox import refuse_changed_settings
-from nightfill.jobs.schedule import check_schedules
+from nightfill.jobs.intake.inbox import refuse_changed_settings
+from nightfill.jobs.monitoring.schedule import check_schedules
 from nightfill.settings import Settings
 from nightfill.spark import find_java
 from nightfill.storage.lake import size
@@ -123,7 +123,7 @@ def _postgres(home: Home) -> str:
 def _gpu(home: Home) -> str:
     import torch
 
-    from nightfill.jobs.model_inputs import device
+    from nightfill.jobs.ranking.model_inputs import device
 
     chosen = device(home)
     if chosen.type == "cpu":

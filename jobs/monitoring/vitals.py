@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.home import Home
-from nightfill.jobs.volumes import Volume, volumes
+from nightfill.jobs.monitoring.volumes import Volume, volumes
 from nightfill.storage.record import Record
 
 FILE = "vitals.json"

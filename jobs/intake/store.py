@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
 from nightfill.home import Home
-from nightfill.jobs.ingest_files import STAGED_EVENTS, Report
+from nightfill.jobs.intake.files import STAGED_EVENTS, Report
 from nightfill.spark import read_parquet, session, write_parquet
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.lake import Lake, State

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from nightfill.jobs.status import Status
+from nightfill.jobs.monitoring.status import Status
 
 
 @dataclass(eq=False)

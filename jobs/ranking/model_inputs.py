@@ -10,7 +10,7 @@ import torch
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.items import current_items, tonights_items
+from nightfill.jobs.intake.items import current_items, tonights_items
 from nightfill.models.bundle import BrokenBundle, Bundle
 from nightfill.models.catalog import Catalog
 from nightfill.models.log import COLUMNS, Log

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nightfill.errors import Refused
 from nightfill.home import Home
-from nightfill.jobs.ingest_inbox import digest, recorded_path
-from nightfill.jobs.ingest_store import replace_files
+from nightfill.jobs.intake.inbox import digest, recorded_path
+from nightfill.jobs.intake.store import replace_files
 from nightfill.steps import step
 from nightfill.storage.deliveries import Delivery
 

@@ -1,0 +1,1 @@
+"""How a home stands, and whether it can run."""

@@ -1,0 +1,1 @@
+"""What `enrich` and `recommend` are made of."""

@@ -1,0 +1,1 @@
+"""Redoing, removing and tidying what a home holds."""
