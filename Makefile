@@ -22,4 +22,4 @@ lint: install
 	$(IN_CHECKOUT) .venv/bin/lint-imports
 
 test: lint
-	$(IN_CHECKOUT) .venv/bin/pytest --numprocesses 2 --dist loadfile
+	$(IN_CHECKOUT) .venv/bin/pytest

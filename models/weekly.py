@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nightfill.models.arrays import scatter
+from nightfill.models.arrays import Bools, scatter
 from nightfill.models.blend import Blend, Lessons
 from nightfill.models.judging import enricher_alone, sasrec_alone, score_gaps, score_nights
 from nightfill.models.lessons import evidence_lessons, night_lessons, past_gaps, past_nights, reserved
@@ -54,9 +54,12 @@ class Week:
         model, log, periods = self.model, self.log, self.periods
         earlier, unjudged = log.before(periods.fit_from), log.before(periods.judge_from)
         validation = held_out(unjudged, periods.fit_from).at_most(MAX_QUERIES)
+        hidden = hide_sessions(earlier, reserved(earlier)).at_most(int(2 * MAX_QUERIES * self.effort**0.5))
+        judges = scatter(log.user_hash[hidden.gaps.user], 0) < 0.5
         model.take_in(earlier)
-        self._train_networks(earlier, self.effort, validation)
-        self._fit_gap_blend(earlier)
+        # Each stops on its own task: the enricher overfits gaps while it still gains on the next session.
+        self._train_networks(earlier, self.effort, enricher=hidden.where(~judges), sasrec=validation)
+        self._fit_gap_blend(earlier, hidden, judges)
         self._choose_fills(validation)
         self._teach(model.next_blend, past_nights(earlier, self.queries), still_open=True)
 
@@ -82,13 +85,13 @@ class Week:
         self._train_on(log, fitted)
         return judged
 
-    def _train_networks(self, log: Log, effort: float, validation: Cases | None = None) -> None:
+    def _train_networks(self, log: Log, effort: float, **validations: Cases) -> None:
         """For that share of each network's epochs, and at least one."""
         for name, seen in (("enricher", log.where(~reserved(log)[log.session])), ("sasrec", log)):
             network = getattr(self.model, name)
             epochs = max(1, round(effort * network.recipe.epochs_for(len(self.log))))
             seed = self.recipe.seed + self.model.seen_through
-            setattr(self.model, name, train(network, seen, epochs, seed, self.track, validation))
+            setattr(self.model, name, train(network, seen, epochs, seed, self.track, validations.get(name)))
 
     def _train_on(self, log: Log, lessons: Lessons) -> None:
         """Catch up with the latest days, ending on the shoppers who were there."""
@@ -112,12 +115,10 @@ class Week:
             if not still_open:
                 self.model.calibration.fit(Blend([], blend.weigher), lessons, ridge=20)
 
-    def _fit_gap_blend(self, log: Log) -> None:
+    def _fit_gap_blend(self, log: Log, hidden: Cases, judges: Bools) -> None:
         """Half of the reserved sessions fit the blend and the other half judge it; then all calibrate it."""
         model, blend = self.model, self.model.gap_blend
         self._teach(blend, past_gaps(log, 2 * self.queries), still_open=False)
-        hidden = hide_sessions(log, reserved(log)).at_most(int(2 * MAX_QUERIES * self.effort**0.5))
-        judges = scatter(log.user_hash[hidden.gaps.user], 0) < 0.5
         if judges.all() or not judges.any():
             logger.warning("Too few shoppers have three sessions to calibrate the fills' confidence.")
         else:

@@ -20,11 +20,10 @@ from nightfill.jobs.weekly.evaluate import evaluate
 from nightfill.jobs.weekly.reproduce import reproduce
 from nightfill.jobs.weekly.rollback import rollback
 from nightfill.jobs.weekly.train import train
-from nightfill.models.recipe import RECIPES
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
 from nightfill.storage.shopper_table import ShopperTable
-from tests.models.conftest import QUICK
+from tests.models.conftest import small_recipes
 from tests.test_end_to_end import query, row_versions
 
 pytestmark = pytest.mark.spark
@@ -35,10 +34,9 @@ EVENTS = pa.concat_tables(Shop(shoppers=500, items=120, days=50, last_day=LAST_D
 
 
 @pytest.fixture(autouse=True)
-def small_recipes(monkeypatch):
-    monkeypatch.setitem(RECIPES, "default", QUICK)
-    # Untrained networks with no evidence: a bad candidate.
-    monkeypatch.setitem(RECIPES, "paper", replace(QUICK.with_networks(learning_rate=0), blends=False))
+def small():
+    with small_recipes():
+        yield
 
 
 def home_with(folder, events):

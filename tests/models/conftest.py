@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
@@ -7,10 +8,19 @@ import torch
 from nightfill.models.candidate import train_candidate
 from nightfill.models.catalog import Catalog
 from nightfill.models.log import Log
-from nightfill.models.recipe import Recipe
+from nightfill.models.recipe import RECIPES, Recipe
 from nightfill.simulation import Shop
 
 QUICK = replace(Recipe().with_networks(width=16, layers=1, max_epochs=2), blend_queries=150, blend_epochs=4)
+
+
+@contextmanager
+def small_recipes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(RECIPES, "default", QUICK)
+        # Untrained networks with no evidence: a bad candidate.
+        patch.setitem(RECIPES, "paper", replace(QUICK.with_networks(learning_rate=0), blends=False))
+        yield
 
 
 def make_log(events, titles=None, unavailable=(), listed=()):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -8,9 +6,8 @@ from benchmarks.homes import copy_of
 from nightfill.jobs.ingest import ingest
 from nightfill.jobs.sessionize import sessionize
 from nightfill.jobs.weekly.train import train
-from nightfill.models.recipe import RECIPES
 from nightfill.setup import create_home
-from tests.models.conftest import QUICK
+from tests.models.conftest import small_recipes
 from tests.upkeep.helpers import SHOP, WEEK
 
 
@@ -19,22 +16,20 @@ def home(tmp_path, database_url):
     return create_home(tmp_path / "home")
 
 
-@pytest.fixture(scope="package", autouse=True)
-def small_recipes():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(RECIPES, "default", QUICK)
-        # Untrained networks with no evidence: a bad candidate.
-        patch.setitem(RECIPES, "paper", replace(QUICK.with_networks(learning_rate=0), blends=False))
+@pytest.fixture(scope="module", autouse=True)
+def small():
+    with small_recipes():
         yield
 
 
-@pytest.fixture(scope="package")
-def trained_once(tmp_path_factory, small_recipes):
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory):
     home = create_home(tmp_path_factory.mktemp("trained"))
     pq.write_table(pa.concat_tables(SHOP.logs()), home.inbox / "log.parquet")
     ingest(home)
     sessionize(home, SHOP.last_day)
-    train(home, SHOP.last_day - 2 * WEEK)
+    with small_recipes():
+        train(home, SHOP.last_day - 2 * WEEK)
     return home
 
 
