@@ -47,9 +47,9 @@ class FirstConvolution(nn.Module):
         self.shape = (*_strided((FRAMES, length), 2), len(heights))
 
     def forward(self, characters: Characters, shown: Ints) -> Tensor:
-        table = F.pad(self.weight, (0, 0) * 3 + (0, 1))[
-            self.place
-        ]  # [symbols, rows, tap, frame tap, filters]
+        # Plain indexing would add its gradients up in an order that varies from run to run.
+        table = F.embedding(self.place, F.pad(self.weight.flatten(1), (0, 0, 0, 1)))
+        table = table.unflatten(2, self.weight.shape[1:])  # [symbols, rows, tap, frame tap, filters]
         windows = _windows(characters, BLANK).transpose(0, 2, 1, 3)  # [items, columns, texts, tap]
         symbol = windows + SYMBOLS * np.arange(characters.shape[1])[:, None]
         items = _sums(
