@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.data import DATA_SETS
+from benchmarks.measure import print_table
 from nightfill.models.metrics import Scores
 from nightfill.models.model import choose_device
 
@@ -23,8 +24,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
+    print_table(header, rows)
     hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     print(f"{time.monotonic() - STARTED:.0f} s on a machine with {hardware}\n", flush=True)
 

@@ -15,8 +15,10 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
 from nightfill.home import SETTINGS_FILE, Home
 from nightfill.jobs.ingest import ingest
-from nightfill.jobs.weekly.train import train
 from nightfill.setup import create_home
+from nightfill.simulation import Shop
+
+PAPERS_LARGEST = Shop(shoppers=311_000, items=142_000, days=54)  # 3.6 million events
 
 
 @contextmanager
@@ -33,6 +35,8 @@ def scratch() -> Iterator[Path]:
 
 def trained_home(root: Path, events: pa.Table, day: date) -> Home:
     """One epoch is enough: the benchmarks need a bundle, not a good one."""
+    from nightfill.jobs.weekly.train import train  # torch would count in the other benchmarks' memory
+
     create_home(root)
     (root / SETTINGS_FILE).write_text("[train]\nmax_epochs = 1\n")
     home = Home.open(root)
@@ -56,6 +60,11 @@ def checksum_query(*relations: str) -> str:
     """One statement, so one snapshot: a checksum of each view or subquery."""
     parts = (f"(SELECT sum(hashtextextended(t::text, 0)) FROM {name} t)" for name in relations)
     return f"SELECT {', '.join(parts)}"
+
+
+def database_process(home: Home) -> int:
+    ask(home, "SELECT 1")
+    return int(next(home.root.glob("postgres/**/postmaster.pid")).read_text().split()[0])
 
 
 def ask(home: Home, query: str) -> tuple:

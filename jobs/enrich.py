@@ -1,7 +1,6 @@
 """Fill the gaps of the shoppers whose histories changed, and interleave the fills with what was observed."""
 
 import logging
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,6 @@ from nightfill.jobs.ranking.interleave import interleave
 from nightfill.jobs.ranking.model_inputs import described, load_bundle, tonight, tonights_panel
 from nightfill.jobs.ranking.spread import spread
 from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
-from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Gaps
 from nightfill.models.ranker import Ranker
 from nightfill.steps import step
@@ -41,11 +39,9 @@ def enrich(home: Home, full: bool = False) -> None:
             held.join(wanted, keys, join_type="left anti"),
         )
     shoppers = histories.index().filter(pc.field("user_id").isin(wanted["user_id"].combine_chunks()))
-    if version and len(shoppers) and home.settings.spark.master:
-        load_bundle(home, version)  # to refuse a broken one here, not on every executor
     fills, part = 0, home.lake.new_part("enriched")
     with pq.ParquetWriter(part / "0.parquet", ENRICHED) as writer:
-        for rows in spread(home, partial(Filler, version=version), shoppers, "Filling gaps"):
+        for rows in spread(home, Filler, version, shoppers, "Filling gaps"):
             writer.write_table(rows)
             fills += pc.count(rows["fill_rank"]).as_py()
     with home.lake.commit() as state:
@@ -61,19 +57,18 @@ class Filler:
         self.histories, self.settings = ShopperTable(home.lake, "histories"), home.settings.enrich
         self.version = version if self.settings.fills_per_gap else None
         if self.version:
-            model = load_bundle(home, self.version).served
-            self.evidence = Evidence(tonights_panel(home))
-            self.model = model.bind(self.evidence.panel.catalog)
+            model, panel = load_bundle(home, self.version).served, tonights_panel(home)
+            self.ranker = Ranker(model.bind(panel.catalog), panel)
 
     def __call__(self, shard: pa.Table) -> pa.Table:
         observed = pa.Table.from_batches(self.histories.scan(shard), HISTORIES)
         return interleave(observed, self._fills(observed) if self.version else FILLS.empty_table())
 
     def _fills(self, observed: pa.Table) -> pa.Table:
-        panel = self.evidence.panel
+        panel = self.ranker.panel
         theirs = panel.others(observed.filter(described(panel.catalog)))
         gaps = Gaps.between_sessions(theirs, np.arange(len(theirs.user_ids)))
-        picks = Ranker(self.model, theirs, evidence=self.evidence).fill(gaps, self.settings.fills_per_gap)
+        picks = self.ranker.for_others(theirs).fill(gaps, self.settings.fills_per_gap)
         gap, rank = np.nonzero((picks.items >= 0) & (picks.scores >= self.settings.min_confidence))
         columns = {
             "user_id": theirs.user_ids.take(gaps.user[gap]),

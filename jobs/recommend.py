@@ -14,7 +14,6 @@ from nightfill.jobs.monitoring.hits import track_hits
 from nightfill.jobs.ranking.model_inputs import described, load_bundle, tonight, tonights_panel
 from nightfill.jobs.ranking.spread import spread
 from nightfill.jobs.ranking.trending import trending_items
-from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Fills
 from nightfill.models.log import Log, to_date
 from nightfill.models.ranker import Ranker
@@ -35,15 +34,13 @@ def recommend(home: Home) -> None:
     if night.filled_with is None:
         raise NightfillError("The histories have not been enriched. Run `nightfill enrich` first.")
     version = night.filled_version
-    if version and home.settings.spark.master:
-        load_bundle(home, version)  # to refuse a broken one here, not on every executor
     track_hits(home)
     panel = tonights_panel(home)
     # Executors read the panel for themselves.
-    lister = partial(Lister, version=version, panel=None if home.settings.spark.master else panel)
+    lister = partial(Lister, panel=None if home.settings.spark.master else panel)
     shoppers, part = _active_shoppers(home, panel.last_day), home.lake.new_part("recommendations")
     with pq.ParquetWriter(part / "0.parquet", RECOMMENDATIONS) as writer:
-        for lists in spread(home, lister, shoppers, "Recommending"):
+        for lists in spread(home, lister, version, shoppers, "Recommending"):
             writer.write_table(lists)
     with home.lake.commit() as state:
         state.replace(part)
@@ -69,13 +66,13 @@ class Lister:
     def __init__(self, home: Home, version: str | None, panel: Log | None) -> None:
         self.panel = tonights_panel(home) if panel is None else panel
         self.enriched, self.day, self.version = ShopperTable(home.lake, "enriched"), tonight(home), version
-        self.k, self.repeats = home.settings.recommend.k, home.settings.recommend.repeats == "auto"
+        self.k, repeats = home.settings.recommend.k, home.settings.recommend.repeats == "auto"
         self.reasons = Reasons(self.panel)
         if version:
-            self.model = load_bundle(home, version).served.bind(self.panel.catalog)
-            self.evidence = Evidence(self.panel)
+            model = load_bundle(home, version).served.bind(self.panel.catalog)
+            self.ranker = Ranker(model, self.panel, repeats)
         else:
-            self.trending = Trending(self.panel, self.repeats)
+            self.trending = Trending(self.panel, repeats)
 
     def __call__(self, shard: pa.Table) -> pa.Table:
         rows = pa.Table.from_batches(self.enriched.scan(shard), ENRICHED)
@@ -84,10 +81,8 @@ class Lister:
         )
         users = np.arange(len(theirs.user_ids))
         if self.version:
-            ranker = Ranker(self.model, theirs, self.repeats, self.evidence)
-            picks = ranker.recommend(
-                users, self.k, _readable_fills(rows, theirs, self.model.reads_fills_from)
-            )
+            fills = _readable_fills(rows, theirs, self.ranker.model.reads_fills_from)
+            picks = self.ranker.for_others(theirs).recommend(users, self.k, fills)
         else:
             picks = self.trending.recommend(theirs, users, self.k)
         row, rank = np.nonzero(picks.items >= 0)

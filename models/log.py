@@ -72,6 +72,10 @@ class Log:
         """The log of some shoppers of the same shop, whether this one has them or not."""
         return replace(self.from_events(events, self.catalog), predicts_purchases=self.predicts_purchases)
 
+    def numbers(self, user_ids: pa.Array) -> Ints:
+        """Of those shoppers in this log, or -1."""
+        return np.asarray(pc.index_in(user_ids, self.user_ids).fill_null(-1))
+
     def __len__(self) -> int:
         return len(self.item)
 

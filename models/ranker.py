@@ -1,11 +1,11 @@
 """Fills and recommendations for one log. Serving and evaluation both go through here."""
 
+import copy
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
@@ -41,13 +41,18 @@ class Ranker:
     def __init__(
         self, model: Model, log: Log, repeats: bool = True, evidence: Evidence | None = None
     ) -> None:
-        """By default the evidence is counted from the log itself."""
-        self.model, self.log, self.evidence = model, log, evidence or Evidence(log)
-        self.panel = self.evidence.panel
-        self.in_panel = pc.index_in(log.user_ids, self.panel.user_ids).fill_null(-1).to_numpy()
+        """`evidence` is the log's own, if it has been counted already."""
+        self.model, self.log, self.panel, self.evidence = model, log, log, evidence or Evidence(log)
+        self.in_panel = np.arange(len(log.user_ids))
         self.offered = self.panel.candidates & log.catalog.available
         self.repeats = repeats
-        self._reader = cache(lambda name: Reader(getattr(model, name), log))
+        self._reader = cache(lambda name: Reader(getattr(model, name)))
+
+    def for_others(self, log: Log) -> Self:
+        """For other shoppers of the same shop. It shares this one's evidence and item tables."""
+        ranker = copy.copy(self)
+        ranker.log, ranker.in_panel = log, self.panel.numbers(log.user_ids)
+        return ranker
 
     def fill(self, gaps: Gaps, k: int) -> Picks:
         """The likeliest items for each gap on its own. Their scores are confidences."""
@@ -106,7 +111,9 @@ class Ranker:
         repeats = self.panel.has_rebuying and (fills is None or self.repeats)
         readers = [self._reader(name) for name in blend.networks]
         # Only SASRec reads fills, so that no guess feeds another.
-        states = [r.states(gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers]
+        states = [
+            r.states(self.log, gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers
+        ]
         device = self.model.device
         for done in range(0, len(gaps), BATCH[device.type]):
             rows = slice(done, done + BATCH[device.type])

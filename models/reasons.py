@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nightfill.models.arrays import Ints
+from nightfill.models.arrays import Ints, changes
 from nightfill.models.catalog import shortened
 from nightfill.models.log import PURCHASE, Log, to_date
 from nightfill.models.ranker import Picks
@@ -20,8 +20,8 @@ class Reasons:
             for item, title in zip(catalog.ids.to_pylist(), catalog.titles.to_pylist(), strict=True)
         ]
         recent = panel.target & (panel.day > panel.last_day - WEEK)
-        buyers = np.unique(np.stack([panel.item[recent], panel.user[recent]]), axis=1)[0]
-        self.recent_buyers = np.bincount(buyers, minlength=len(catalog))
+        pairs = np.sort(panel.user[recent].astype(np.int64) * len(catalog) + panel.item[recent])
+        self.recent_buyers = np.bincount(pairs[changes(pairs)] % len(catalog), minlength=len(catalog))
 
     def explain(self, log: Log, users: Ints, picks: Picks) -> list[str]:
         """One for each pick that is an item, row by row."""

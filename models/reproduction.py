@@ -116,8 +116,8 @@ def best_of(contenders: Ints, scores: Floats) -> Ints:
 def _logits(
     network: Network, history: Log, gaps: Gaps, fills: Fills, log: Log | None = None
 ) -> Iterator[tuple[slice, torch.Tensor]]:
-    reader, log = Reader(network, history), log or history
-    states = reader.states(gaps, fills)
+    reader, log = Reader(network), log or history
+    states = reader.states(history, gaps, fills)
     for done in range(0, len(gaps), BATCH):
         rows = slice(done, done + BATCH)
         barred = barred_items(log, gaps.user[rows], log.candidates, log.has_rebuying)

@@ -32,7 +32,7 @@ def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_ever
     train(home, LAST_DAY)
     sessionize(home, LAST_DAY)
     whole = night(home)
-    monkeypatch.setattr(spread, "SHARD", 150)
+    monkeypatch.setattr(spread, "LARGEST_SHARD", 150)
     assert night(home, spark=Spark(master="local[*]")) == whole
 
     histories, lists = night(home, compute=Compute(panel_events=len(EVENTS) // 3))

@@ -36,5 +36,6 @@ GROUPS = {
 }
 
 # Working columns, which the blend does not read. The witness is an item that links a pick to the history.
-WITNESS, WITNESS_WEIGHT, TRAFFIC, TOUCHED, CHOSEN = range(FEATURES, FEATURES + 5)
-WIDTH = FEATURES + 5
+WITNESS, WITNESS_WEIGHT, TRAFFIC, CHOSEN = range(FEATURES, FEATURES + 4)
+WIDTH = FEATURES + 4
+TALLIED = TITLE_NEAR  # the features before it are counted for every item, the others for candidates alone

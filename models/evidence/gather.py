@@ -1,7 +1,7 @@
 """Choose each gap's candidates and collect what is known about them."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -40,6 +40,21 @@ class Candidates(NamedTuple):
     counts: Floats  # [gaps, CANDIDATES, FEATURES + 1]: the last column is 1 + the witness
 
 
+class Desk(NamedTuple):
+    """One thread's working tables. Each gap leaves them all zero again."""
+
+    tally: Tally
+    likeness: Floats
+    profile: Floats
+
+    @classmethod
+    def new(cls, panel: Log) -> Self:
+        items, shoppers = len(panel.catalog), len(panel.user_ids)
+        slots, touched = np.zeros((2, items + 1), np.int32)
+        tally = Tally(np.zeros((c.WIDTH, items + 1), "f"), slots, touched, np.zeros(c.WIDTH, "f"))
+        return cls(tally, np.zeros((shoppers, LIKENESS_COLUMNS), "f"), np.zeros((WORD_BUCKETS, 2), "f"))
+
+
 class Evidence:
     """What a panel of shoppers says of the gaps of any log, its own or another's."""
 
@@ -48,13 +63,7 @@ class Evidence:
         self.titles = index.words(panel.catalog.title_words, panel.candidates)
         self.categories = index.words(panel.catalog.category_words, panel.candidates)
         self.trending = np.argsort(-index.trend(panel, self.sales), kind="stable")
-        self.desks = [self._desk() for _ in range(torch.get_num_threads())]
-
-    def _desk(self) -> tuple[Tally, Floats, Floats]:
-        """One thread's working tables. Each gap leaves them all zero again."""
-        items, shoppers = len(self.panel.catalog), len(self.panel.user_ids)
-        tally = Tally(np.zeros((items, c.WIDTH), "f"), np.zeros(items + 2, np.int64), np.zeros(c.WIDTH, "f"))
-        return tally, np.zeros((shoppers, LIKENESS_COLUMNS), "f"), np.zeros((WORD_BUCKETS, 2), "f")
+        self.free_desks: list[Desk] = []
 
     def gather(
         self, log: Log, gaps: Gaps, in_panel: Ints, suggested: Ints, allowed: Bools, repeats: bool
@@ -69,12 +78,21 @@ class Evidence:
         places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(log), index.histories(self.panel))
         shop = (*logs, self.sales, self.titles, self.categories, self.trending, allowed, repeats)
-        threads = len(self.desks)
+        threads = torch.get_num_threads()
         shares = (
             np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
         )
+
+        def count(*share: Ints | Floats) -> None:
+            try:
+                desk = self.free_desks.pop()
+            except IndexError:
+                desk = Desk.new(self.panel)
+            _gather(*shop, *desk, *share)
+            self.free_desks.append(desk)
+
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(lambda desk, *share: _gather(*shop, *desk, *share), self.desks, *shares))
+            list(pool.map(count, *shares))
         return Candidates(items, counts)
 
 
@@ -96,7 +114,6 @@ def _gather(
     out_items: Ints,
     out_counts: Floats,
 ) -> None:
-    counts, touched, _ = tally
     for row in range(len(places)):
         user, start, cut, stop, first, last = places[row]
         gap = Gap(user, start, cut, stop, first, last)
@@ -104,34 +121,44 @@ def _gather(
         count_neighbours(log, panel, sales, gap, tally, likeness)
         count_adjacent(log, panel, sales, gap, tally)
         match_titles(log, titles, gap, tally)
-        sample_traffic(panel, sales, gap, tally)
+        sample_traffic(sales, gap, tally)
 
-        items = _choose(tally, suggested[row], trending, allowed, repeats)
-        describe_sales(log, sales, gap, items, counts)
-        describe_words(log, titles, gap, items, counts, int(c.TITLE_NEAR), profile)
-        describe_words(log, categories, gap, items, counts, int(c.CATEGORY_NEAR), profile)
-        for slot, item in enumerate(items):
-            out_items[row, slot] = item
-            for column in range(c.FEATURES + 1):
-                out_counts[row, slot, column] = counts[item, column] + tally.facts[column]
-        for item in touched[1 : touched[0] + 1]:
-            counts[item] = 0
-        touched[0] = 0
+        items, sheet = _choose(tally, suggested[row], trending, allowed, repeats), out_counts[row]
+        out_items[row, : len(items)] = items
+        _hand_over(tally, items, sheet)
+        describe_sales(log, sales, gap, items, sheet)
+        describe_words(log, titles, gap, items, sheet, int(c.TITLE_NEAR), profile)
+        describe_words(log, categories, gap, items, sheet, int(c.CATEGORY_NEAR), profile)
+
+
+@compiled
+def _hand_over(tally: Tally, items: Ints, sheet: Floats) -> None:
+    """Copy the candidates' counts to their sheet, and clear the tally."""
+    counts, slots, touched, facts = tally
+    for row, item in enumerate(items):
+        for column in range(c.TALLIED):
+            sheet[row, column] = counts[column, slots[item]]
+        for column in range(c.GAP_DAYS, c.FEATURES):
+            sheet[row, column] = facts[column]
+        sheet[row, c.WITNESS] = counts[c.WITNESS, slots[item]]
+    taken = touched[0] + 1
+    counts[: c.TALLIED, :taken] = counts[c.FEATURES :, :taken] = 0
+    for item in touched[1:taken]:
+        slots[item] = 0
+    touched[0] = 0
 
 
 @compiled
 def _choose(tally: Tally, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool) -> Ints:
-    chosen = np.empty(CANDIDATES, np.int64)
+    counts, chosen = tally.counts, np.empty(CANDIDATES, np.int64)
     count = _admit(tally, chosen, 0, suggested, allowed, repeats)
     pool = tally.touched[1 : tally.touched[0] + 1]
-    values = np.zeros((len(pool), len(NOMINATIONS)), np.float32)  # a compact copy, read many times
+    still_open = np.empty(len(pool), np.float32)
     for place, item in enumerate(pool):
-        if _is_open(tally.counts, item, allowed, repeats):
-            for turn, (column, _) in enumerate(NOMINATIONS):
-                values[place, turn] = tally.counts[item, column]
-    for turn, (_, quota) in enumerate(NOMINATIONS):
-        best = largest(values[:, turn].copy(), min(quota, CANDIDATES - count))
-        values[best] = 0
+        still_open[place] = _is_open(counts, place + 1, allowed[item], repeats)
+    for column, quota in NOMINATIONS:
+        best = largest(counts[column][1 : len(pool) + 1] * still_open, min(quota, CANDIDATES - count))
+        still_open[best] = 0
         count = _admit(tally, chosen, count, pool[best], allowed, repeats)
         if count == CANDIDATES:
             break
@@ -140,17 +167,17 @@ def _choose(tally: Tally, suggested: Ints, trending: Ints, allowed: Bools, repea
 
 @compiled
 def _admit(tally: Tally, chosen: Ints, count: int, items: Ints, allowed: Bools, repeats: bool) -> int:
+    counts, slots, touched, _ = tally
     for item in items:
         if count == len(chosen):
             break
-        if _is_open(tally.counts, item, allowed, repeats):
-            touch(tally.counts, tally.touched, item)
-            tally.counts[item, c.CHOSEN] = 1
+        if _is_open(counts, slots[item], allowed[item], repeats):
+            counts[c.CHOSEN, touch(slots, touched, item)] = 1
             chosen[count] = item
             count += 1
     return count
 
 
 @compiled
-def _is_open(counts: Floats, item: int, allowed: Bools, repeats: bool) -> bool:
-    return bool(allowed[item] and not counts[item, c.CHOSEN] and (repeats or not counts[item, c.OWN_COUNT]))
+def _is_open(counts: Floats, slot: int, allowed: bool, repeats: bool) -> bool:
+    return bool(allowed & (counts[c.CHOSEN, slot] == 0) & (repeats | (counts[c.OWN_COUNT, slot] == 0)))

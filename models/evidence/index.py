@@ -7,7 +7,6 @@ import numba
 import numpy as np
 
 from nightfill.models.arrays import Bools, Floats, Ints, offsets
-from nightfill.models.catalog import WORD_BUCKETS
 from nightfill.models.evidence.columns import HALF_LIVES, SCALES
 from nightfill.models.log import Log
 
@@ -49,12 +48,14 @@ class Sales(NamedTuple):
     buyers: Floats  # [items]
     loyalty: Floats  # [items]
     context: Floats  # [items]: recent views and carts
-    by_day: Ints  # every sale, by day
-    sorted_days: Ints
+    sorted_days: Ints  # of every sale
+    items_by_day: Ints  # in that order
+    novelty_by_day: Floats  # in that order, with the ten-day half-life
 
 
 class Words(NamedTuple):
-    words: Ints  # [items, words], padded with 0
+    words: Ints  # [items, words], padded with 0. Renumbered without holes, to keep tables small
+    lengths: Ints
     weights: Floats  # TF-IDF, of unit length
     start: Ints  # word w is in the items holders[start[w]:start[w + 1]]
     holders: Ints
@@ -76,8 +77,8 @@ def sales(log: Log) -> Sales:
     loyalty = _loyalty(log, targets)
     browsed = ~log.target
     context = np.bincount(log.item[browsed], DECAY[log.last_day - log.day[browsed], 1], items).astype("f")
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
+    novelty_by_day = np.empty(len(order), np.float32)
+    novelty_by_day[order] = novelty[:, 1]
     return Sales(
         start,
         entry,
@@ -90,8 +91,9 @@ def sales(log: Log) -> Sales:
         buyers,
         loyalty,
         context,
-        place,
         log.day[by_day],
+        log.item[by_day],
+        novelty_by_day,
     )
 
 
@@ -119,13 +121,16 @@ def trend(log: Log, sold: Sales) -> Floats:
 
 
 def words(table: Ints, known: Bools) -> Words:
+    used = np.cumsum(np.bincount(table.ravel(), minlength=1)[1:] > 0, dtype=np.int32)
+    lengths = np.count_nonzero(table, axis=1).astype(np.int8)
+    table = np.insert(used, 0, 0)[table]
     item, slot = np.nonzero(table * known[:, None])
     word = table[item, slot]
-    holders = np.bincount(word, minlength=WORD_BUCKETS)
+    holders = np.bincount(word, minlength=table.max(initial=0) + 1)
     weights = np.log((1 + known.sum()) / (1 + holders[table])).astype("f") * (table > 0)
     weights /= np.linalg.norm(weights, axis=1, keepdims=True).clip(1e-6)
     order = _stable_order(word)
-    return Words(table, weights, offsets(holders), item[order], weights[item, slot][order])
+    return Words(table, lengths, weights, offsets(holders), item[order], weights[item, slot][order])
 
 
 @compiled

@@ -28,7 +28,7 @@ LIKENESS_COLUMNS = 4
 def count_neighbours(
     log: Histories, panel: Histories, sales: Sales, gap: Gap, tally: Tally, likeness: Floats
 ) -> None:
-    counts, touched, facts = tally
+    counts, slots, touched, facts = tally
     met = _meet(log, sales, gap, likeness)
     for kind, column, total in ((ALIKE, c.ALIKE, c.GAP_ALIKE), (IN_STEP, c.IN_STEP, c.GAP_IN_STEP)):
         weights = np.empty(len(met), np.float32)
@@ -45,14 +45,14 @@ def count_neighbours(
                 if not panel.target[entry]:
                     continue
                 item, days = panel.item[entry], days_from(gap.first, gap.last, panel.day[entry])
-                touch(counts, touched, item)
+                slot = touch(slots, touched, item)
                 for scale in range(c.SCALES):
-                    counts[item, column + scale] += weight * log.decay[days, scale]
+                    counts[column + scale, slot] += weight * log.decay[days, scale]
                 if kind == ALIKE:
-                    counts[item, c.ALIKE_SHOPPERS] += log.decay[days, 2]
-                    if weight > counts[item, c.WITNESS_WEIGHT]:
-                        counts[item, c.WITNESS_WEIGHT] = weight
-                        counts[item, c.WITNESS] = likeness[user, LINK]
+                    counts[c.ALIKE_SHOPPERS, slot] += log.decay[days, 2]
+                    if weight > counts[c.WITNESS_WEIGHT, slot]:
+                        counts[c.WITNESS_WEIGHT, slot] = weight
+                        counts[c.WITNESS, slot] = likeness[user, LINK]
     for user in met:
         likeness[user] = 0
 
@@ -86,7 +86,7 @@ def _meet(log: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
 @compiled
 def count_adjacent(log: Histories, panel: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
     """Items that others took just after (or before) the items that border the gap."""
-    counts, touched, _ = tally
+    counts, slots, touched, _ = tally
     low, high = around(gap.start, gap.cut, gap.stop, ADJACENT_ENTRIES)
     for entry in range(low, high):
         toward = 1 if entry < gap.cut else -1
@@ -101,5 +101,5 @@ def count_adjacent(log: Histories, panel: Histories, sales: Sales, gap: Gap, tal
             for other in range(first, min(panel.start[user + 1], theirs + ADJACENT_REACH + 1)):
                 if other != theirs and panel.target[other]:
                     column = c.FOLLOWS if (other - theirs) * toward > 0 else c.PRECEDES
-                    touch(counts, touched, panel.item[other])
-                    counts[panel.item[other], column] += weight * sales.novelty[sale, 2] / abs(other - theirs)
+                    slot = touch(slots, touched, panel.item[other])
+                    counts[column, slot] += weight * sales.novelty[sale, 2] / abs(other - theirs)

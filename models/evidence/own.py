@@ -9,34 +9,34 @@ CART = 1
 
 @compiled
 def count_own(log: Histories, gap: Gap, tally: Tally) -> None:
-    counts, touched, facts = tally
+    counts, slots, touched, facts = tally
     taken = repeated = previous_size = 0
     # Repeats are barred by the whole history, so none of it is skipped.
     for entry in range(gap.start, gap.stop):
         item, day = log.item[entry], log.day[entry]
         days, sessions = days_from(gap.first, gap.last, day), sessions_from(log.session, gap.cut, entry)
-        touch(counts, touched, item)
+        slot = touch(slots, touched, item)
         if not log.target[entry]:
-            counts[item, c.OWN_CARTED if log.kind[entry] == CART else c.OWN_VIEWED] += 0.7 ** float(sessions)
-            counts[item, c.OWN_CONTEXT_RECENT] += log.decay[days, 0]
+            counts[c.OWN_CARTED if log.kind[entry] == CART else c.OWN_VIEWED, slot] += 0.7 ** float(sessions)
+            counts[c.OWN_CONTEXT_RECENT, slot] += log.decay[days, 0]
             continue
         taken += 1
-        repeated += counts[item, c.OWN_COUNT] > 0
-        counts[item, c.OWN_COUNT] += 1
+        repeated += counts[c.OWN_COUNT, slot] > 0
+        counts[c.OWN_COUNT, slot] += 1
         for scale in range(c.SCALES):
-            counts[item, c.OWN_BY_DAYS + scale] += log.decay[days // 3, scale]  # habits outlast trends
-        counts[item, c.OWN_NEAR] += 0.6 ** float(sessions)
-        counts[item, c.OWN_FAR] += 0.9 ** float(sessions)
+            counts[c.OWN_BY_DAYS + scale, slot] += log.decay[days // 3, scale]  # habits outlast trends
+        counts[c.OWN_NEAR, slot] += 0.6 ** float(sessions)
+        counts[c.OWN_FAR, slot] += 0.9 ** float(sessions)
         if entry < gap.cut:
             previous_size += sessions == 0
-            counts[item, c.OWN_PREVIOUS] = sessions == 0
-            counts[item, c.OWN_DAYS_SINCE] = 1 + days
-            if not counts[item, c.OWN_DAYS_SINCE_FIRST]:
-                counts[item, c.OWN_DAYS_SINCE_FIRST] = 1 + days
-                counts[item, c.OWN_SESSIONS_SINCE_FIRST] = 1 + sessions
-        elif not counts[item, c.OWN_DAYS_UNTIL]:
-            counts[item, c.OWN_NEXT] = sessions == 0
-            counts[item, c.OWN_DAYS_UNTIL] = 1 + days
+            counts[c.OWN_PREVIOUS, slot] = sessions == 0
+            counts[c.OWN_DAYS_SINCE, slot] = 1 + days
+            if not counts[c.OWN_DAYS_SINCE_FIRST, slot]:
+                counts[c.OWN_DAYS_SINCE_FIRST, slot] = 1 + days
+                counts[c.OWN_SESSIONS_SINCE_FIRST, slot] = 1 + sessions
+        elif not counts[c.OWN_DAYS_UNTIL, slot]:
+            counts[c.OWN_NEXT, slot] = sessions == 0
+            counts[c.OWN_DAYS_UNTIL, slot] = 1 + days
     facts[c.GAP_DAYS] = 1 + gap.last - log.day[gap.cut - 1]
     facts[c.GAP_SESSIONS] = 1 + log.session[gap.stop - 1] - log.session[gap.start]
     facts[c.GAP_SESSION_SIZE] = taken / facts[c.GAP_SESSIONS]

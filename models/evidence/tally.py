@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nightfill.models.arrays import Floats, Ints
-from nightfill.models.evidence.columns import TOUCHED
 from nightfill.models.evidence.index import compiled
 
 
@@ -19,16 +18,21 @@ class Gap(NamedTuple):
 
 
 class Tally(NamedTuple):
-    counts: Floats  # [items, WIDTH], all zero between gaps
-    touched: Ints  # touched[0] is how many items follow it
+    """Items take slots in the order that they are met, so a gap's counts stay in the processor's cache."""
+
+    counts: Floats  # [WIDTH, slots], all zero between gaps
+    slots: Ints  # of each item. Those not met have slot 0, whose counts stay zero
+    touched: Ints  # touched[0] is how many slots are taken; then comes the item in each
     facts: Floats  # [WIDTH]: the columns about the gap itself
 
 
 @compiled
-def touch(counts: Floats, touched: Ints, item: int) -> None:
-    touched[touched[0] + 1] = item  # written without a branch, which would be hard to predict
-    touched[0] += counts[item, TOUCHED] == 0
-    counts[item, TOUCHED] = 1
+def touch(slots: Ints, touched: Ints, item: int) -> int:
+    """The item's slot. Written without a branch, which would be hard to predict."""
+    taken, new = touched[0], slots[item] == 0
+    slot = slots[item] + new * (taken + 1)
+    touched[0], touched[slot], slots[item] = taken + new, item, slot
+    return int(slot)
 
 
 @compiled
@@ -53,11 +57,9 @@ def around(start: int, middle: int, stop: int, count: int) -> tuple[int, int]:
 def first_from(days: Ints, start: int, stop: int, day: int) -> int:
     """The first place in the sorted days[start:stop] that is not before `day`."""
     while start < stop:
-        middle = (start + stop) // 2
-        if days[middle] < day:
-            start = middle + 1
-        else:
-            stop = middle
+        middle = (start + stop) >> 1
+        earlier = days[middle] < day
+        start, stop = start + earlier * (middle + 1 - start), middle + earlier * (stop - middle)
     return start
 
 

@@ -20,7 +20,7 @@ class Enricher(Network):
         roles = tokens.roles(self.recipe)
         start, stop = random.permutation(np.array(tokens.windows(self.recipe.length)), axis=1)
         batches = []
-        for rows in batches_by_length(stop - start, self.recipe.batch_tokens):
+        for rows in batches_by_length(stop - start, self.training_tokens):
             at, real = padded(start[rows], stop[rows])
             asked = real & (tokens.kind[at] == MASK)
             batches.append(Batch(tokens.item[at], roles[at], real, asked, tokens.item[at[asked]]))

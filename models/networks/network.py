@@ -17,6 +17,7 @@ from nightfill.models.networks.tokens import MASK, ROLES, ROLES_PER_KIND, Tokens
 from nightfill.models.recipe import NetworkRecipe
 
 WORD_ROWS = 2**14
+ITEMS_PER_TOKEN, MAX_TRAINING_TOKENS = 16, 16_384
 INFERENCE_TOKENS = {"cpu": 4096, "cuda": 65_536}
 
 
@@ -105,6 +106,11 @@ class Network(nn.Module):
             total = torch.addmm(-rival_log_chance, states, others.T).logsumexp(1)
         # Sampled rivals estimate the whole sum, and may have missed the answer's own share of it.
         return ((torch.logaddexp(total, right) if rival_log_chance.ndim else total) - right).mean()
+
+    @property
+    def training_tokens(self) -> int:
+        """Each step updates every item's vector, so a large vocabulary takes fewer, larger steps."""
+        return max(self.recipe.batch_tokens, min(len(self.items) // ITEMS_PER_TOKEN, MAX_TRAINING_TOKENS))
 
     @property
     def inference_tokens(self) -> int:

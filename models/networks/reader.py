@@ -1,4 +1,4 @@
-"""A trained network, ready to answer on one log."""
+"""A trained network, ready to answer about the catalog that it is bound to."""
 
 import numpy as np
 import torch
@@ -13,14 +13,13 @@ from nightfill.models.networks.tokens import Tokens
 
 
 class Reader:
-    def __init__(self, network: Network, log: Log) -> None:
-        self.network, self.log = network, log
+    def __init__(self, network: Network) -> None:
+        self.network, self.unknown = network, network.item_rows == 0
         with torch.no_grad():
-            self.table = network.item_vectors(network.tensor(np.arange(len(log.catalog))))
-        self.unknown = network.item_rows == 0
+            self.table = network.item_vectors(network.tensor(np.arange(len(self.unknown))))
 
-    def states(self, gaps: Gaps, fills: Fills = NO_FILLS) -> Tensor:
-        tokens = Tokens.for_shoppers(self.log, self.network.recipe, gaps.user, fills)
+    def states(self, log: Log, gaps: Gaps, fills: Fills = NO_FILLS) -> Tensor:
+        tokens = Tokens.for_shoppers(log, self.network.recipe, gaps.user, fills)
         return self.network.states(tokens, gaps, self.table)
 
     def logits(self, states: Tensor) -> Tensor:
@@ -29,7 +28,7 @@ class Reader:
 
     def logits_of(self, states: Tensor, items: Tensor) -> Tensor:
         """Of each gap's own items [gaps, n]."""
-        return torch.bmm(F.embedding(items, self.table), states[..., None])[..., 0]
+        return torch.bmm(states[:, None], F.embedding(items, self.table).mT)[:, 0]
 
     def favourites(self, states: Tensor, barred: Tensor, count: int) -> Ints:
         open_logits = self.logits(states).masked_fill_(barred | self.unknown, -torch.inf)

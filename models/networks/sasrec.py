@@ -23,7 +23,7 @@ class SASRec(Network):
         tokens = tokens.where(followed)
         start, stop = random.permutation(np.array(tokens.windows(self.recipe.length)), axis=1)
         batches = []
-        for rows in batches_by_length(stop - start, self.recipe.batch_tokens):
+        for rows in batches_by_length(stop - start, self.training_tokens):
             at, real = padded(start[rows], stop[rows])
             asked = real & next_is_target[at]
             batches.append(Batch(tokens.item[at], roles[at], real, asked, next_item[at[asked]]))

@@ -107,8 +107,8 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
 
 def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> float:
     """The answers' mean discounted gain with no cut-off, which is steadier than NDCG@10."""
-    reader = Reader(network, cases.log)
-    states, gain = reader.states(cases.gaps, fills), 0.0
+    reader = Reader(network)
+    states, gain = reader.states(cases.log, cases.gaps, fills), 0.0
     for done in range(0, len(cases.answer_gap), VALIDATION_BATCH):
         gap, item = (
             answers[done : done + VALIDATION_BATCH] for answers in (cases.answer_gap, cases.answer_item)

@@ -61,11 +61,11 @@ def test_the_paper_recipe_has_the_papers_sizes():
 @pytest.mark.parametrize("shared", [True, False])
 def test_each_gap_is_read_on_its_own(log, shared):
     recipe = QUICK.with_networks(layers=2, length=9, masks_share_a_pass=shared)
-    reader = Reader(untrained(log, recipe).enricher, log)
+    reader = Reader(untrained(log, recipe).enricher)
     gaps = Gaps.between_sessions(log, np.arange(40))
     gaps = gaps[np.random.default_rng(0).permutation(len(gaps))]
-    alone = torch.cat([reader.states(gaps[row : row + 1]) for row in range(len(gaps))])
-    assert torch.allclose(reader.states(gaps), alone, atol=1e-4)
+    alone = torch.cat([reader.states(log, gaps[row : row + 1]) for row in range(len(gaps))])
+    assert torch.allclose(reader.states(log, gaps), alone, atol=1e-4)
 
 
 def test_sasrec_reads_a_fill_in_its_gap():

@@ -3,7 +3,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from nightfill.models.evidence.gather import Evidence
 from nightfill.models.gaps import Gaps
 from nightfill.models.panel import panel
 from nightfill.models.ranker import Ranker
@@ -39,7 +38,8 @@ def test_a_large_shops_panel_is_the_same_whole_shoppers_in_any_order(events, log
 def test_a_shard_gets_the_answers_of_the_whole_log(events, log, last_week):
     model, users = last_week.bundle.served.bind(log.catalog), np.arange(300, 360)
     shard = log.others(events.filter(pc.field("user_id").isin(log.user_ids.take(users))))
-    whole, apart = Ranker(model, log), Ranker(model, shard, evidence=Evidence(log))
+    whole = Ranker(model, log)
+    apart = whole.for_others(shard)
     assert np.array_equal(whole.recommend(users, 5).items, apart.recommend(np.arange(60), 5).items)
     fills = whole.fill(Gaps.between_sessions(log, users), 1)
     assert apart.fill(Gaps.between_sessions(shard, np.arange(60)), 1).scores == pytest.approx(
@@ -50,7 +50,7 @@ def test_a_shard_gets_the_answers_of_the_whole_log(events, log, last_week):
 def test_shoppers_outside_the_panel_get_lists_of_their_own(events, log, last_week):
     sample = panel(events.to_reader(), log.catalog, len(events) * 2 // 3)
     outside = sample.others(events.filter(~pc.field("user_id").isin(sample.user_ids)))
-    ranker = Ranker(last_week.bundle.served.bind(log.catalog), outside, evidence=Evidence(sample))
+    ranker = Ranker(last_week.bundle.served.bind(log.catalog), sample).for_others(outside)
     lists = ranker.recommend(np.arange(100), 10).items
     own = [np.isin(row, outside.item[outside.user == user]).any() for user, row in enumerate(lists)]
     assert (lists >= 0).all() and np.mean(own) > 0.7
