@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def publish(home: Home) -> None:
     """Taking the lock has applied every erasure to the lake, so the tables lose those shoppers too."""
     day = _finished_day(home)
-    state, enriched = home.lake.state(), ShopperTable(home.lake, "enriched")
+    state = home.lake.state()
     night = {"day": day, "model_version": state.listed_version, "timezone": state.timezone}
     deliveries = state.tonights_deliveries()
     files = [
@@ -46,8 +46,7 @@ def publish(home: Home) -> None:
                 f"The database holds {published}, but this home stands at {day}, as after a restore. "
                 f"Catch up with `nightfill nightly --day {published}`."
             )
-        shoppers = database.clear_outdated_shoppers(enriched.index())
-        database.copy("history", track(enriched.batches(shoppers), "Publishing histories"))
+        written = publish_histories(database, home)
         database.replace("recommendations", home.lake.dataset("recommendations"))
         database.replace("items", items)
         database.replace(
@@ -63,7 +62,15 @@ def publish(home: Home) -> None:
     if state.backfilling:
         with home.lake.commit() as finished:
             finished.backfilling = None
-    log.info("Published %s. Histories written: %d.", day, len(shoppers))
+    log.info("Published %s. Histories written: %d.", day, written)
+
+
+def publish_histories(database: Writer, home: Home) -> int:
+    """Rewrite the shoppers whose revision is not the published one, and return how many they are."""
+    enriched = ShopperTable(home.lake, "enriched")
+    shoppers = database.clear_outdated_shoppers(enriched.index())
+    database.copy("history", track(enriched.batches(shoppers), "Publishing histories"))
+    return len(shoppers)
 
 
 def publish_records(home: Home) -> None:

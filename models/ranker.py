@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nightfill.models.arrays import Bools, Floats, Ints, spans
+from nightfill.models.arrays import Floats, Ints
 from nightfill.models.blend import IMPOSSIBLE, Blend, Lessons, Sheet, logarithms
 from nightfill.models.evidence import columns as c
 from nightfill.models.evidence.gather import Candidates, Evidence
@@ -120,11 +120,9 @@ class Ranker:
             suggested = [include[rows]]
             # Beside a weigher, a network's own candidates add nothing, and cost a pass over the catalog.
             if not blend.weigher:
-                barred = torch.as_tensor(
-                    barred_items(self.log, gaps.user[rows], allowed, repeats), device=device
-                )
+                open_to = (self.log, gaps.user[rows], allowed, repeats)
                 suggested += [
-                    r.favourites(s[rows], barred, FAVOURITES) for r, s in zip(readers, states, strict=True)
+                    r.favourites(s[rows], *open_to, FAVOURITES) for r, s in zip(readers, states, strict=True)
                 ]
             candidates = self.evidence.gather(
                 self.log, gaps[rows], self.in_panel, np.hstack(suggested), allowed, repeats
@@ -139,17 +137,6 @@ def confident(gaps: Gaps, picks: Picks, threshold: float | None) -> Fills:
     """The top fills of at least that confidence."""
     read = (picks.items[:, 0] >= 0) & (picks.scores[:, 0] >= (np.inf if threshold is None else threshold))
     return Fills(gaps.cut[read], picks.items[read, 0])
-
-
-def barred_items(log: Log, users: Ints, allowed: Bools, repeats: bool) -> Bools:
-    """[users, items], so ask for few users at a time."""
-    users, asked = np.unique(users, return_inverse=True)  # a shopper with many gaps is looked up once
-    barred = np.tile(~allowed, (len(users), 1))
-    if not repeats:
-        entries, row = spans(log.start[users], log.start[users + 1])
-        taken = log.target[entries]
-        barred[row[taken], log.item[entries[taken]]] = True
-    return barred[asked]
 
 
 def _opinion(reader: Reader, states: Tensor, items: Tensor) -> Tensor:

@@ -12,10 +12,9 @@ from nightfill.models.log import Log
 from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.networks.network import Network
-from nightfill.models.networks.reader import Reader
+from nightfill.models.networks.reader import Reader, barred_items
 from nightfill.models.networks.training import N, Track, train
 from nightfill.models.protocols import Cases
-from nightfill.models.ranker import barred_items
 from nightfill.models.recipe import Recipe
 
 NEGATIVES = 99

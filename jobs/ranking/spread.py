@@ -1,4 +1,4 @@
-"""Run a model over shoppers, a shard at a time: on the executors of a cluster, else on this machine's cores."""
+"""Run a model over shoppers, a shard at a time: on the executors of a cluster, else on threads."""
 
 import uuid
 from collections import deque

@@ -24,7 +24,6 @@ T = TypeVar("T")
 SAMPLED_RIVALS = 768
 WARM_UP_STEPS = 30
 WEIGHT_DECAY = 0.05
-VALIDATION_BATCH = 256
 
 
 class Track(Protocol):
@@ -108,13 +107,11 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
 def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> float:
     """The answers' mean discounted gain with no cut-off, which is steadier than NDCG@10."""
     reader = Reader(network)
-    states, gain = reader.states(cases.log, cases.gaps, fills), 0.0
-    for done in range(0, len(cases.answer_gap), VALIDATION_BATCH):
-        gap, item = (
-            answers[done : done + VALIDATION_BATCH] for answers in (cases.answer_gap, cases.answer_item)
-        )
-        logits = reader.logits(states[network.tensor(gap)])
-        right = logits.gather(1, network.tensor(item.astype(np.int64))[:, None])
-        rank = (~((logits < right) | reader.unknown)).sum(1).clamp(min=1)  # ties and NaN rank last
-        gain += float(np.sum(1 / np.log2(rank.cpu().numpy() + 1) / cases.answer_counts[gap]))
-    return gain / len(cases)
+    states, known = reader.states(cases.log, cases.gaps, fills), (~reader.unknown).float()
+    pairs, ranks = network.tensor(np.stack([cases.answer_gap, cases.answer_item])), []
+    for gap, item in pairs.split(reader.gaps_at_once, 1):
+        logits = reader.logits(states[gap])
+        beaten = logits.lt_(logits.gather(1, item[:, None])) @ known  # so ties and NaN rank last
+        ranks.append((known.sum() - beaten).clamp(min=1))
+    gains = 1 / np.log2(torch.cat(ranks).double().cpu().numpy() + 1)
+    return float(np.sum(gains / cases.answer_counts[cases.answer_gap])) / len(cases)

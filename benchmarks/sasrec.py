@@ -1,0 +1,109 @@
+"""Our SASRec beside RecTools': the time to reach its best validation NDCG@10, and to list for every shopper.
+
+Both learn from the same days, and are asked for each shopper's first session in the four weeks before the
+scored period. Neither side's time includes that validation. OMP_NUM_THREADS holds for both.
+"""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.common import parser, print_rows, quietly
+from benchmarks.data import DATA_SETS, load
+from benchmarks.measure import apart, timed
+from nightfill.models.arrays import Ints
+from nightfill.models.gaps import Gaps
+from nightfill.models.log import Log, to_day
+from nightfill.models.metrics import K, Scores
+from nightfill.models.model import Model
+from nightfill.models.networks.network import Network
+from nightfill.models.networks.reader import Reader
+from nightfill.models.networks.training import train
+from nightfill.models.protocols import Cases, held_out
+from nightfill.models.recipe import RECIPES
+
+VALIDATION_DAYS, PATIENCE = 28, 5
+COMMON = {"n_factors": 64, "n_heads": 2, "n_blocks": 1, "lr": 5e-3, "batch_size": 128}
+SAMPLED = {"loss": "sampled_softmax", "n_negatives": 64}
+# RecTools pads every history, so a short window is what makes it fast.
+SETTINGS = {
+    "beauty": [SAMPLED | {"session_max_len": 10}, {"loss": "softmax", "session_max_len": 10}],
+    "retail-with-fees": [SAMPLED | {"session_max_len": 50}, {"loss": "softmax", "session_max_len": 50}],
+}
+
+
+class Outcome(NamedTuple):
+    ndcg: float
+    epochs: int
+    training: float  # seconds
+    listing: float
+    peak_gb: float = 0.0
+
+
+def theirs(python: Path, cases: Cases, settings: dict) -> Outcome:
+    log, best, total = cases.log, Outcome(-1, 0, 0, 0), 0.0
+    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+        np.savez(file.name, user=log.user, item=log.item, asked=cases.gaps.user, repeats=log.has_rebuying)
+        program = [python, Path(__file__).with_name("rectools_peer.py"), file.name, json.dumps(settings)]
+        with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+
+            def order(word: str) -> list:
+                print(word, file=peer.stdin, flush=True)
+                return json.loads(peer.stdout.readline())
+
+            epoch = 0
+            while (epoch := epoch + 1) <= best.epochs + PATIENCE:
+                seconds, _, ranked = order("train")
+                ndcg, total = Scores.of(cases, np.array(ranked)).ndcg.mean(), total + seconds
+                print(f"RecTools, epoch {epoch}: {ndcg:.4f} after {total:.0f} s", flush=True)
+                if ndcg > best.ndcg:
+                    best = Outcome(ndcg, epoch, total, 0)
+            seconds, peak, _ = order("score")
+    return best._replace(listing=seconds, peak_gb=peak)
+
+
+def ours(cases: Cases, goal: float) -> Outcome:
+    """From scratch with one more epoch each time, until it reaches the goal or the recipe's last epoch."""
+    log = cases.log
+    for epochs in range(1, RECIPES["default"].sasrec.max_epochs + 1):
+        network, seconds = timed(trained, replace(log), epochs)
+        ndcg = Scores.of(cases, lists(network, log, cases.gaps.user)).ndcg.mean()
+        print(f"Nightfill, {epochs} epoch(s): {ndcg:.4f} after {seconds:.1f} s", flush=True)
+        if ndcg >= goal:
+            break
+    return Outcome(ndcg, epochs, seconds, timed(lists, network, replace(log), np.unique(log.user))[1])
+
+
+def trained(log: Log, epochs: int) -> Network:
+    model = Model(RECIPES["default"], [])
+    model.take_in(log)
+    return train(model.sasrec, log, epochs, 0, quietly)
+
+
+def lists(network: Network, log: Log, users: Ints) -> Ints:
+    reader = Reader(network)
+    states = reader.states(log, Gaps.still_open(log, users))
+    return reader.favourites(states, log, users, log.candidates, log.has_rebuying, K)
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("python", type=Path, help="of an environment with rectools[torch]==0.19.0")
+    arguments = options.parse_args()
+    scored_from = to_day(DATA_SETS[arguments.name].scored_from)
+    earlier = load(arguments.folder, arguments.name).before(scored_from)
+    validation, rows = held_out(earlier, scored_from - VALIDATION_DAYS), []
+    for chosen in SETTINGS[arguments.name]:
+        peer = theirs(arguments.python, validation, COMMON | chosen)
+        found, _, peak = apart(ours, validation, peer.ndcg)
+        for name, side in (
+            (f"RecTools, {chosen['loss']}", peer),
+            ("Nightfill", found._replace(peak_gb=peak)),
+        ):
+            rows.append([name, f"{side.ndcg:.4f}", side.epochs, *(f"{figure:.2f}" for figure in side[2:])])
+    print_rows([f"{len(validation):,} queries", "NDCG@10", "Epochs", "Training, s", "Listing, s", "GB"], rows)

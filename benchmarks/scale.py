@@ -1,0 +1,168 @@
+"""Each step on a simulated shop of the paper's largest size, and on one with ten times the shoppers.
+
+Then a night on which one shopper in a hundred comes. Each step has its own process, as under Airflow.
+FOLDER needs 25 GB. It keeps the homes and the figures, so a run that was stopped carries on.
+
+Run: python -m benchmarks.scale FOLDER
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from importlib import import_module
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from benchmarks.homes import PAPERS_LARGEST, ask, command, database_process
+from benchmarks.measure import apart, print_table, timed
+from nightfill.database.cluster import Cluster
+from nightfill.database.connection import connect
+from nightfill.database.writer import writing
+from nightfill.home import Home
+from nightfill.jobs.publish import publish_histories
+from nightfill.setup import create_home
+from nightfill.simulation import Shop, write_shop
+from nightfill.storage.shopper_table import ShopperTable
+
+SAMPLE = 25  # the large shop's first night ranks one gap in so many, or it would take over an hour
+TOTALS = "SELECT " + ", ".join(
+    f"(SELECT count(*) FROM {view})" for view in ("observed_history", "fills", "gaps")
+)
+
+
+def run_step(module: str, home: Home, *arguments: object) -> float:
+    getattr(import_module(f"nightfill.jobs.{module}"), module.split(".")[-1])(home, *arguments)
+    return 0
+
+
+def run_sampled(module: str, home: Home) -> float:
+    """All but the ranking is done in full. Returns the seconds that the other gaps would have added."""
+    import torch
+
+    from nightfill.models.ranker import Picks, Ranker
+
+    pick, cores, seconds = Ranker._pick, torch.get_num_threads(), []
+
+    def pick_a_sample(ranker, blend, gaps, k, fills):
+        picks, taken = timed(pick, ranker, blend, gaps[::SAMPLE], k, fills)
+        seconds.append(taken * torch.get_num_threads() / cores)
+        return Picks(*(np.repeat(column, SAMPLE, 0)[: len(gaps)] for column in picks))
+
+    Ranker._pick = pick_a_sample
+    run_step(module, home)
+    return sum(seconds) * (SAMPLE - 1)
+
+
+def histories_alone(home: Home) -> float:
+    with writing(home) as database:
+        publish_histories(database, home)
+        database.add_missing_indexes()
+    return 0
+
+
+def deliver_one_in_a_hundred(home: Home, shop: Shop, day: date) -> None:
+    visits = pa.concat_tables(Shop(shop.shoppers // 100, shop.items, 1, day).logs())
+    visitors = pc.index_in(visits["user_id"], pc.unique(visits["user_id"]))
+    everyone = ShopperTable(home.lake, "histories").index()["user_id"].sort()
+    spread_out = everyone.take(pc.multiply(visitors, 100))
+    pq.write_table(visits.set_column(0, "user_id", spread_out), home.inbox / f"{day}.parquet")
+
+
+def look_ups(home: Home) -> dict[str, float]:
+    users = ShopperTable(home.lake, "histories").index()["user_id"]
+    users = users.take(np.random.default_rng(0).integers(len(users), size=200)).to_pylist()
+    with connect(home) as connection:
+        query = "SELECT * FROM nightfill.enriched_history WHERE user_id = %s ORDER BY position"
+        seconds = [timed(lambda u: connection.exec_driver_sql(query, (u,)).all(), u)[1] for u in users]
+    found = {"one history by SQL, median": median(seconds), "the same, slowest of 200": max(seconds)}
+    for arguments in (["status"], ["show", users[0]]):
+        found[arguments[0]] = timed(
+            lambda a: subprocess.run(a, capture_output=True), command(home, *arguments)
+        )[1]
+    return found
+
+
+@dataclass
+class Trial:
+    folder: Path
+    shop: Shop
+    bundles: Path | None = None  # given those, it does not train, and its first night ranks a sample
+
+    def __post_init__(self) -> None:
+        self.record = self.folder.with_suffix(".json")
+        self.figures = json.loads(self.record.read_text()) if self.record.exists() else {}
+        if not self.figures:
+            home, shop = create_home(self.folder), self.shop
+            write_shop(
+                home.inbox, home.root / "catalog", shoppers=shop.shoppers, items=shop.items, days=shop.days
+            )
+        self.home = Home.open(self.folder)
+
+    def measure(self, name: str, work: Callable[..., float], *arguments: object) -> None:
+        if name not in self.figures:
+            skipped, seconds, peak = apart(work, *arguments, beside=[database_process(self.home)])
+            self.figures[name] = [seconds + skipped, peak]
+            self.record.write_text(json.dumps(self.figures))
+            print(f"{self.shop.shoppers:,} shoppers, {name}: {seconds + skipped:.0f} s", file=sys.stderr)
+
+    def first_night(self) -> None:
+        home, day, rank = self.home, self.shop.last_day, run_sampled if self.bundles else run_step
+        self.measure("ingest", run_step, "ingest", home)
+        if self.bundles:
+            shutil.copytree(self.bundles, home.root / "bundles", dirs_exist_ok=True)
+        else:
+            self.measure("train", run_step, "weekly.train", home, day)
+        self.measure("sessionize", run_step, "sessionize", home, day)
+        self.measure("enrich", rank, "enrich", home)
+        self.measure("recommend", rank, "recommend", home)
+        self.measure("publish histories", histories_alone, home)
+        self.measure("publish the rest", run_step, "publish", home)
+
+    def quiet_night(self, day: date) -> None:
+        home = self.home
+        if "1%: ingest" not in self.figures:
+            deliver_one_in_a_hundred(home, self.shop, day)
+        self.measure("1%: ingest", run_step, "ingest", home)
+        self.measure("1%: sessionize", run_step, "sessionize", home, day)
+        self.measure("1%: enrich", run_step, "enrich", home)
+        self.measure("1%: publish histories", histories_alone, home)
+
+    def run(self) -> dict[str, list[float]]:
+        try:
+            self.first_night()
+            self.quiet_night(self.shop.last_day + timedelta(days=1))
+            events, fills, gaps = ask(self.home, TOTALS)
+            assert events == sum(
+                file.kept for file in self.home.lake.state().deliveries if not file.is_catalog
+            )
+            assert fills == gaps
+            times = {name: f"{1000 * seconds:.1f} ms" for name, seconds in look_ups(self.home).items()}
+            print(f"{events:,} events and {gaps:,} gaps:", times)
+        finally:
+            Cluster(self.home.root).stop()
+        return self.figures
+
+
+def main(folder: Path) -> None:
+    small = Trial(folder / "small", PAPERS_LARGEST).run()
+    tenfold = replace(PAPERS_LARGEST, shoppers=10 * PAPERS_LARGEST.shoppers)
+    large = Trial(folder / "large", tenfold, folder / "small/bundles").run()
+    rows = [["train", *(f"{figure:.1f}" for figure in small["train"]), "", "", ""]]
+    for name, (seconds, peak) in large.items():
+        against = large[name.removeprefix("1%: ")] if name.startswith("1%") else small[name]
+        cells = (f"{small[name][0]:.0f}", f"{small[name][1]:.1f}", f"{seconds:.0f}", f"{peak:.1f}")
+        rows.append([name, *cells, f"{seconds / against[0]:.2f}"])
+    print_table(["Step", "Seconds", "GB", "Tenfold, seconds", "GB", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).absolute())
