@@ -15,6 +15,7 @@ from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
 from nightfill.models.gaps import Gaps
 from nightfill.models.ranker import Ranker
 from nightfill.steps import step
+from nightfill.storage.scans import differences
 from nightfill.storage.schemas import ENRICHED, FILLS, HISTORIES
 from nightfill.storage.shopper_table import ShopperTable
 
@@ -33,11 +34,7 @@ def enrich(home: Home, full: bool = False) -> None:
     wanted = histories.index().select(["user_id", "revision"]).rename_columns(["user_id", "basis"])
     held = enriched.index().select(["user_id", "basis"])
     if not full and filled_with == home.lake.state().filled_with:
-        keys = ["user_id", "basis"]
-        wanted, held = (
-            wanted.join(held, keys, join_type="left anti"),
-            held.join(wanted, keys, join_type="left anti"),
-        )
+        wanted, held = differences(wanted, held)
     shoppers = histories.index().filter(pc.field("user_id").isin(wanted["user_id"].combine_chunks()))
     fills, part = 0, home.lake.new_part("enriched")
     with pq.ParquetWriter(part / "0.parquet", ENRICHED) as writer:

@@ -74,7 +74,12 @@ class Log:
 
     def numbers(self, user_ids: pa.Array) -> Ints:
         """Of those shoppers in this log, or -1."""
-        return np.asarray(pc.index_in(user_ids, self.user_ids).fill_null(-1))
+        if not len(self.user_ids):
+            return np.full(len(user_ids), -1)
+        places = np.minimum(
+            pc.search_sorted(self.user_ids, user_ids).to_numpy().astype(int), len(self.user_ids) - 1
+        )
+        return np.where(pc.equal(self.user_ids.take(places), user_ids), places, -1)
 
     def __len__(self) -> int:
         return len(self.item)

@@ -28,6 +28,7 @@ COMMON = {
     "spark.hadoop.parquet.block.row.count.limit": "50000",  # so that a shard of shoppers reads little else
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "spark.driver.extraJavaOptions": (
+        "-XX:+UseParallelGC "  # batch work needs throughput, not short pauses
         f"-Dlog4j2.configurationFile={Path(__file__).with_name('spark_log.properties').as_uri()}"
     ),
 }

@@ -20,7 +20,7 @@ from nightfill.storage.schemas import DESCRIPTIONS, EVENTS, REJECTED
 # `rank` is the file's place in the queue: of an event's copies, the one with the lowest is the first.
 STAGED_EVENTS = EVENTS.remove(EVENTS.get_field_index("first_copy")).append(pa.field("rank", pa.int32()))
 STAGED = {"events": STAGED_EVENTS, "descriptions": DESCRIPTIONS, "rejected": REJECTED}
-ROWS_PER_GROUP = 250_000
+ROWS_PER_GROUP, ROWS_DESCRIBED_AT_ONCE = 250_000, 1_000_000
 
 
 class Report(BaseModel):
@@ -90,13 +90,26 @@ def _stage_file(
 
 
 def _tables(reading: Reading, is_catalog: bool) -> Iterator[tuple[str, pa.Table]]:
+    said: list[pa.Table] = []
     for rows, rejected in reading.batches():
         if rejected is not None:
             yield "rejected", rejected
         if is_catalog:
             yield "descriptions", rows
-        else:
-            yield "events", rows
-            said = rows.group_by(["item_id", "title", "category", "day"], use_threads=False)
-            latest = said.aggregate([("occurred_at", "max")])
-            yield "descriptions", latest.rename_columns({"occurred_at_max": "stated_at"})
+            continue
+        yield "events", rows
+        said.append(rows.select(["item_id", "title", "category", "day", "occurred_at"]))
+        if sum(map(len, said)) >= ROWS_DESCRIBED_AT_ONCE:
+            yield "descriptions", _descriptions(pa.concat_tables(said))
+            said = []
+    if said:
+        yield "descriptions", _descriptions(pa.concat_tables(said))
+
+
+def _descriptions(said: pa.Table) -> pa.Table:
+    """An item's texts of each day. Of its mentions with no text, only the first day matters."""
+    has_text = pc.or_(said["title"].is_valid(), said["category"].is_valid())
+    said = said.append_column("text_day", pc.if_else(has_text, said["day"], None))
+    groups = said.group_by(["item_id", "title", "category", "text_day"], use_threads=False)
+    found = groups.aggregate([("day", "min"), ("occurred_at", "max")])
+    return found.rename_columns({"day_min": "day", "occurred_at_max": "stated_at"})

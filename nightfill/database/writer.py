@@ -22,6 +22,10 @@ from nightfill.database.schema import SQL, migrate, run_script
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.storage.identity import home_id
+from nightfill.storage.scans import differences
+
+REVISIONS = pa.schema({"user_id": pa.string(), "revision": pa.string()})
+LEFT_TO_AUTOVACUUM = 0.02  # a share of the shoppers: a vacuum reads the whole index, however little changed
 
 # The keepalives end, within two minutes, the transaction of a writer whose machine has died.
 SESSION = """
@@ -51,14 +55,24 @@ class Writer:
 
     def clear_outdated_shoppers(self, revisions: pa.Table) -> pa.Array:
         """Delete the histories that differ from `revisions`, and return the shoppers to copy in."""
-        run_script(self.connection, "CREATE TEMP TABLE wanted (LIKE shoppers) ON COMMIT DROP")
-        self.copy("wanted", revisions.select(["user_id", "revision"]).to_batches())
-        run_script(self.connection, (SQL / "publish/find_outdated.sql").read_text())
-        if self.connection.scalar(text("SELECT count(*) FROM outdated")):
+        fresh, outdated = differences(revisions.select(REVISIONS.names), self._published_revisions())
+        if len(outdated):
+            run_script(self.connection, "CREATE TEMP TABLE outdated (user_id text) ON COMMIT DROP")
+            self.copy("outdated", outdated.select(["user_id"]).to_batches())
             run_script(self.connection, (SQL / "publish/clear_outdated.sql").read_text())
+        self.copy("shoppers", fresh.to_batches())
+        if max(len(fresh), len(outdated)) > LEFT_TO_AUTOVACUUM * len(revisions):
             self.changed |= {"history", "shoppers"}
-        to_copy = self.connection.scalars(text("SELECT user_id FROM outdated WHERE revision IS NOT NULL"))
-        return pa.array(to_copy.all(), pa.string())
+        return fresh["user_id"].combine_chunks()
+
+    def _published_revisions(self) -> pa.Table:
+        rows = io.BytesIO()
+        self.connection.connection.cursor().copy_expert("COPY shoppers TO STDOUT (FORMAT csv, HEADER)", rows)
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(rows.getbuffer()),
+            parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+            convert_options=pyarrow.csv.ConvertOptions(column_types=REVISIONS),
+        )
 
     def erase(self, user_ids: list[str]) -> None:
         run_script(self.connection, "CREATE TEMP TABLE erased (user_id text) ON COMMIT DROP")

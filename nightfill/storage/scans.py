@@ -25,6 +25,12 @@ def count_first_copies(events: ds.Dataset) -> Counter[str]:
     return count_by_file(events.filter(pc.field("first_copy")))
 
 
+def differences(wanted: pa.Table, held: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The rows that are only wanted, and those that are only held."""
+    keys = wanted.column_names
+    return wanted.join(held, keys, join_type="left anti"), held.join(wanted, keys, join_type="left anti")
+
+
 def distinct_shoppers(batches: Iterable[pa.RecordBatch]) -> pa.Array:
     """Holds about two ids a shopper at most, however many events there are."""
     found, waiting, count = pa.array([], pa.string()), [], 0

@@ -32,7 +32,8 @@ REJECTED = pa.schema(
     }
 )
 
-# What each file says of each item. A log has rows for each day that it has the item; a catalog's have no day.
+# What each file says of each item. A log has a row for each day that it describes the item, and one for its
+# first bare mention; a catalog's rows have no day.
 DESCRIPTIONS = pa.schema(
     {
         "file_id": TEXT,
