@@ -4,9 +4,8 @@ Both name each gap's likeliest item of the whole catalog. The weights are random
 the time. On a GPU, both run in bf16.
 """
 
-import time
+from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,6 +14,8 @@ from transformers import BertConfig, BertForMaskedLM
 
 from benchmarks.common import parser, print_rows
 from benchmarks.data import load
+from benchmarks.measure import apart, timed
+from nightfill.models.arrays import Ints
 from nightfill.models.gaps import NO_FILLS, Gaps
 from nightfill.models.log import Log
 from nightfill.models.model import Model
@@ -24,7 +25,6 @@ from nightfill.models.networks.tokens import ROLES, Tokens
 from nightfill.models.recipe import RECIPES
 
 SIZES = {"paper": {}, "default": {"width": 128, "layers": 1, "heads": 2, "expansion": 2}}
-LOGIT_ROWS = {"cpu": 256, "cuda": 8192}
 
 
 def same_bert(enricher: Enricher) -> BertForMaskedLM:
@@ -81,39 +81,40 @@ def reference(enricher: Enricher, log: Log, gaps: Gaps) -> Callable[[], Tensor]:
 
 def ours(enricher: Enricher, log: Log, gaps: Gaps) -> Callable[[], Tensor]:
     def answer() -> Tensor:
-        reader = Reader(enricher, log)
-        states = reader.states(gaps).split(LOGIT_ROWS[enricher.items.device.type])
-        return enricher.item_rows[torch.cat([reader.logits(rows).argmax(1) for rows in states])]
+        reader = Reader(enricher)
+        states = reader.states(log, gaps)
+        best = reader.favourites(states, log, gaps.user, log.candidates, True, 1)
+        return enricher.item_rows.cpu()[best[:, 0]]
 
     return answer
 
 
-def timed(answer: Callable[[], Tensor], device: torch.device) -> tuple[Tensor, float]:
-    with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
-        if device.type == "cuda":
-            answer().cpu()  # loads the kernels
-        started = time.perf_counter()
-        return answer().cpu(), time.perf_counter() - started
+def run(side: Callable, shared: bool, arguments: Namespace) -> tuple[Ints, float]:
+    """The answers, and the seconds that they took."""
+    log = load(arguments.folder, arguments.name)
+    users = np.random.default_rng(0).permutation(len(log.user_ids))[: arguments.shoppers]
+    recipe = RECIPES["paper"].with_networks(masks_share_a_pass=shared, **SIZES[arguments.size])
+    model = Model(recipe, []).to(arguments.device)
+    model.take_in(log)
+    gaps, on_gpu = Gaps.between_sessions(log, users), arguments.device.type == "cuda"
+    with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+        side(model.enricher, log, gaps if on_gpu else gaps[:8])().cpu()  # loads the kernels
+        answer = side(model.enricher, log, gaps)
+        return timed(lambda: answer().cpu().numpy())
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--size", choices=SIZES, default="paper")
     options.add_argument("--shoppers", type=int, help="time a seeded sample of them")
-    arguments = options.parse_args()
-    events = load(arguments.folder, arguments.name)
-    users = np.random.default_rng(0).permutation(len(events.user_ids))[: arguments.shoppers]
-    asked = Gaps.between_sessions(events, users)
-    enrichers = []
-    for shared in (False, True):
-        paper = RECIPES["paper"].with_networks(masks_share_a_pass=shared, **SIZES[arguments.size])
-        model = Model(replace(paper, sasrec=RECIPES["paper"].sasrec), []).to(arguments.device)
-        model.take_in(events)
-        enrichers.append(model.enricher.eval())
-    expected, slowest = timed(reference(enrichers[0], events, asked), arguments.device)
-    rows = [["BertForMaskedLM", f"{len(asked) / slowest:,.0f}", "1.0", ""]]
-    for name, enricher in zip(("A pass for each gap", "Masks share a pass"), enrichers, strict=True):
-        found, seconds = timed(ours(enricher, events, asked), arguments.device)
-        same = "" if enricher.recipe.masks_share_a_pass else f"{(found == expected).float().mean():.2%}"
-        rows.append([name, f"{len(asked) / seconds:,.0f}", f"{slowest / seconds:.1f}", same])
-    print_rows([f"{len(asked):,} gaps", "Gaps a second", "Times as fast", "Same answers"], rows)
+    given = options.parse_args()
+    sides = {
+        "BertForMaskedLM": apart(run, reference, False, given),
+        "A pass for each gap": apart(run, ours, False, given),
+        "Masks share a pass": apart(run, ours, True, given),
+    }
+    rows, (expected, slowest) = [], sides["BertForMaskedLM"].result
+    for name, ((found, seconds), _, peak) in sides.items():
+        same = f"{np.mean(found == expected):.2%}" if name == "A pass for each gap" else ""
+        rows.append([name, f"{len(found) / seconds:,.0f}", f"{slowest / seconds:.1f}", f"{peak:.1f}", same])
+    print_rows([f"{len(expected):,} gaps", "Gaps a second", "Times as fast", "Host GB", "Same answers"], rows)

@@ -12,20 +12,29 @@ from nightfill.models.networks.training import train
 from nightfill.models.ranker import Ranker
 from nightfill.models.recipe import RECIPES
 
+PAPER_MASKING = {"mask_rate": 0.15, "knows_sessions": False, "session_items": None, "reads_text": False}
+# Enrichers that are trained and scored alone: how each differs from the default, and its epochs.
+VARIANTS = {
+    "paper-masking": (PAPER_MASKING, 64),
+    "shared-pass": ({}, 8),
+    "separate-passes": ({"masks_share_a_pass": False}, 8),
+}
+
 options = parser(__doc__)
-options.add_argument(
-    "--paper-masking", action="store_true", help="score an enricher trained that way instead"
-)
+options.add_argument("--enrichers", choices=VARIANTS, nargs="+", help="score those instead")
 arguments = options.parse_args()
 hidden = hidden_sessions(load(arguments.folder, arguments.name), 0, DATA_SETS[arguments.name].hidden_share)
 recipe = RECIPES["default"]
 
-if arguments.paper_masking:
-    masking = recipe.with_networks(mask_rate=0.15, knows_sessions=False, session_items=None, reads_text=False)
-    model = Model(masking, []).to(arguments.device)
-    model.take_in(hidden.log)
-    model.enricher = train(model.enricher, hidden.log, 4 * recipe.enricher.max_epochs, 0, quietly)
-    print_scores({"enricher alone, the paper's masking": score_gaps(enricher_alone(model), hidden)})
+if arguments.enrichers:
+    scores = {}
+    for name in arguments.enrichers:
+        changes, epochs = VARIANTS[name]
+        model = Model(recipe.with_networks(**changes), []).to(arguments.device)
+        model.take_in(hidden.log)
+        model.enricher = train(model.enricher, hidden.log, epochs, 0, quietly)
+        scores[name] = score_gaps(enricher_alone(model), hidden)
+    print_scores(scores)
 else:
     model = train_candidate(hidden.log, recipe, None, arguments.device, quietly).bundle.served
     picks = Ranker(model, hidden.log).fill(hidden.gaps, K)

@@ -28,13 +28,7 @@ from nightfill.models.protocols import Cases, held_out
 from nightfill.models.recipe import RECIPES
 
 VALIDATION_DAYS, PATIENCE = 28, 5
-COMMON = {"n_factors": 64, "n_heads": 2, "n_blocks": 1, "lr": 5e-3, "batch_size": 128}
-SAMPLED = {"loss": "sampled_softmax", "n_negatives": 64}
-# RecTools pads every history, so a short window is what makes it fast.
-SETTINGS = {
-    "beauty": [SAMPLED | {"session_max_len": 10}, {"loss": "softmax", "session_max_len": 10}],
-    "retail-with-fees": [SAMPLED | {"session_max_len": 50}, {"loss": "softmax", "session_max_len": 50}],
-}
+SETTINGS = {"n_factors": 64, "n_heads": 2, "n_blocks": 1, "lr": 5e-3, "batch_size": 128, "n_negatives": 64}
 
 
 class Outcome(NamedTuple):
@@ -94,16 +88,17 @@ def lists(network: Network, log: Log, users: Ints) -> Ints:
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("python", type=Path, help="of an environment with rectools[torch]==0.19.0")
+    options.add_argument("--loss", choices=["sampled_softmax", "softmax"], default="sampled_softmax")
     arguments = options.parse_args()
     scored_from = to_day(DATA_SETS[arguments.name].scored_from)
     earlier = load(arguments.folder, arguments.name).before(scored_from)
-    validation, rows = held_out(earlier, scored_from - VALIDATION_DAYS), []
-    for chosen in SETTINGS[arguments.name]:
-        peer = theirs(arguments.python, validation, COMMON | chosen)
-        found, _, peak = apart(ours, validation, peer.ndcg)
-        for name, side in (
-            (f"RecTools, {chosen['loss']}", peer),
-            ("Nightfill", found._replace(peak_gb=peak)),
-        ):
-            rows.append([name, f"{side.ndcg:.4f}", side.epochs, *(f"{figure:.2f}" for figure in side[2:])])
+    validation = held_out(earlier, scored_from - VALIDATION_DAYS)
+    # RecTools pads every history, so a short window is what makes it fast where histories are short.
+    chosen = {"loss": arguments.loss, "session_max_len": 10 if arguments.name == "beauty" else 50}
+    peer = theirs(arguments.python, validation, SETTINGS | chosen)
+    found, _, peak = apart(ours, validation, peer.ndcg)
+    rows = [
+        [name, f"{side.ndcg:.4f}", side.epochs, *(f"{figure:.2f}" for figure in side[2:])]
+        for name, side in (("RecTools", peer), ("Nightfill", found._replace(peak_gb=peak)))
+    ]
     print_rows([f"{len(validation):,} queries", "NDCG@10", "Epochs", "Training, s", "Listing, s", "GB"], rows)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -33,7 +34,7 @@ from nightfill.setup import create_home
 from nightfill.simulation import Shop, write_shop
 from nightfill.storage.shopper_table import ShopperTable
 
-SAMPLE = 25  # the large shop's first night ranks one gap in so many, or it would take over an hour
+SAMPLE = 25  # the large shop's first night ranks one shard in so many, or it would take over an hour
 TOTALS = "SELECT " + ", ".join(
     f"(SELECT count(*) FROM {view})" for view in ("observed_history", "fills", "gaps")
 )
@@ -44,22 +45,25 @@ def run_step(module: str, home: Home, *arguments: object) -> float:
     return 0
 
 
-def run_sampled(module: str, home: Home) -> float:
-    """All but the ranking is done in full. Returns the seconds that the other gaps would have added."""
+def run_sampled(module: str, home: Home, *arguments: object) -> float:
+    """Most shards reuse another's picks. Returns the seconds that ranking them would have added."""
     import torch
 
     from nightfill.models.ranker import Picks, Ranker
 
-    pick, cores, seconds = Ranker._pick, torch.get_num_threads(), []
+    pick, cores, turns, ranked, skipped = Ranker._pick, torch.get_num_threads(), count(), [], []
 
     def pick_a_sample(ranker, blend, gaps, k, fills):
-        picks, taken = timed(pick, ranker, blend, gaps[::SAMPLE], k, fills)
-        seconds.append(taken * torch.get_num_threads() / cores)
-        return Picks(*(np.repeat(column, SAMPLE, 0)[: len(gaps)] for column in picks))
+        if next(turns) % SAMPLE and ranked:
+            skipped.append(len(gaps))
+            return Picks(*(np.resize(column, (len(gaps), k)) for column in ranked[-1][0]))
+        picks, seconds = timed(pick, ranker, blend, gaps, k, fills)
+        ranked.append((picks, seconds * torch.get_num_threads() / cores))
+        return picks
 
     Ranker._pick = pick_a_sample
-    run_step(module, home)
-    return sum(seconds) * (SAMPLE - 1)
+    run_step(module, home, *arguments)
+    return sum(skipped) * sum(seconds for _, seconds in ranked) / sum(len(picks.items) for picks, _ in ranked)
 
 
 def histories_alone(home: Home) -> float:
@@ -122,7 +126,7 @@ class Trial:
         else:
             self.measure("train", run_step, "weekly.train", home, day)
         self.measure("sessionize", run_step, "sessionize", home, day)
-        self.measure("enrich", rank, "enrich", home)
+        self.measure("enrich", rank, "enrich", home, True)
         self.measure("recommend", rank, "recommend", home)
         self.measure("publish histories", histories_alone, home)
         self.measure("publish the rest", run_step, "publish", home)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from nightfill.models.arrays import Bools, Ints, changes, hash_texts, offsets, scatter
 from nightfill.models.catalog import Catalog
@@ -117,6 +118,14 @@ class Log:
     @cached_property
     def target(self) -> Bools:
         return self.kind >= (PURCHASE if self.predicts_purchases else 0)
+
+    @cached_property
+    def taken(self) -> sparse.csr_array:
+        """[shoppers, items]: true where an entry is a target."""
+        cells = (self.user[self.target], self.item[self.target])
+        return sparse.csr_array(
+            (np.ones(len(cells[0]), bool), cells), (len(self.user_ids), len(self.catalog))
+        )
 
     @cached_property
     def seen(self) -> Bools:

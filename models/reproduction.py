@@ -12,7 +12,7 @@ from nightfill.models.log import Log
 from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.networks.network import Network
-from nightfill.models.networks.reader import Reader, barred_items
+from nightfill.models.networks.reader import Reader
 from nightfill.models.networks.training import N, Track, train
 from nightfill.models.protocols import Cases
 from nightfill.models.recipe import Recipe
@@ -21,7 +21,6 @@ NEGATIVES = 99
 REMOVED_SHARE = 0.15
 MASK_RATES = {3: 0.2, 4: 0.3, 5: 0.4, 6: 0.5, 7: 0.6}  # by scenario
 VALIDATION_QUERIES = 4000
-BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,4 @@ def _logits(
 ) -> Iterator[tuple[slice, torch.Tensor]]:
     reader, log = Reader(network), log or history
     states = reader.states(history, gaps, fills)
-    for done in range(0, len(gaps), BATCH):
-        rows = slice(done, done + BATCH)
-        barred = barred_items(log, gaps.user[rows], log.candidates, log.has_rebuying)
-        yield rows, reader.logits(states[rows]).masked_fill(network.tensor(barred), -torch.inf)
+    return reader.open_logits(states, log, gaps.user, log.candidates, log.has_rebuying)

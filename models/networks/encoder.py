@@ -9,6 +9,13 @@ from torch.nn import functional as F
 from nightfill.models.recipe import NetworkRecipe
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, drawing uniform numbers is three times as fast as PyTorch's own draw."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * torch.rand_like(x).ge_(self.p).div_(1 - self.p) if self.training else x
+
+
 class Block(nn.Module):
     def __init__(self, recipe: NetworkRecipe) -> None:
         super().__init__()
@@ -20,7 +27,7 @@ class Block(nn.Module):
         self.mix.weight.data = torch.eye(width) / recipe.layers
         self.feed_forward = nn.Sequential(nn.Linear(width, inner), nn.ReLU(True), nn.Linear(inner, width))
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.dropout = nn.Dropout(recipe.dropout)
+        self.dropout = Dropout(recipe.dropout)
 
     def forward(self, x: Tensor, bias: Tensor, cells: Tensor | None) -> Tensor:
         """With `cells`, only those leave the block, as one flat list."""
@@ -46,7 +53,7 @@ class Encoder(nn.Module):
         slopes = -recipe.locality / 8 ** torch.arange(recipe.heads)  # as in ALiBi
         self.register_buffer("slopes", slopes[:, None, None], persistent=False)
         self.positions = nn.Parameter(0.02 * torch.randn(recipe.length, recipe.width))  # from the end
-        self.entry = nn.Sequential(nn.LayerNorm(recipe.width), nn.Dropout(recipe.dropout))
+        self.entry = nn.Sequential(nn.LayerNorm(recipe.width), Dropout(recipe.dropout))
         self.blocks = nn.ModuleList(Block(recipe) for _ in range(recipe.layers))
         self.exit = nn.Identity() if recipe.post_norm else nn.LayerNorm(recipe.width)
 

@@ -1,11 +1,13 @@
 """A trained network, ready to answer about the catalog that it is bound to."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nightfill.models.arrays import Bools, Ints, spans
+from nightfill.models.arrays import Bools, Ints
 from nightfill.models.gaps import NO_FILLS, Fills, Gaps
 from nightfill.models.log import Log
 from nightfill.models.networks.network import Network
@@ -34,27 +36,23 @@ class Reader:
         """Of each gap's own items [gaps, n]."""
         return torch.bmm(states[:, None], F.embedding(items, self.table).mT)[:, 0]
 
+    def open_logits(
+        self, states: Tensor, log: Log, users: Ints, allowed: Bools, repeats: bool
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """Some states at a time, with minus infinity for what may not be suggested to their `users`."""
+        closed = self.network.tensor(np.flatnonzero(~allowed))
+        for done in range(0, len(states), self.gaps_at_once):
+            rows = slice(done, done + self.gaps_at_once)
+            logits = self.logits(states[rows]).index_fill_(1, closed, -torch.inf)
+            if not repeats:
+                logits[tuple(map(self.network.tensor, log.taken[users[rows]].nonzero()))] = -torch.inf
+            yield rows, logits
+
     def favourites(
         self, states: Tensor, log: Log, users: Ints, allowed: Bools, repeats: bool, count: int
     ) -> Ints:
-        """The best of the whole catalog for each state, which is that of the shopper in `users`."""
-        allowed, found = allowed & ~self.unknown.cpu().numpy(), []
-        for done in range(0, len(states), self.gaps_at_once):
-            rows = slice(done, done + self.gaps_at_once)
-            barred = self.network.tensor(barred_items(log, users[rows], allowed, repeats))
-            found.append(top(self.logits(states[rows]).masked_fill_(barred, -torch.inf), count))
-        return torch.cat(found).cpu().numpy()
-
-
-def barred_items(log: Log, users: Ints, allowed: Bools, repeats: bool) -> Bools:
-    """[users, items], so ask for few users at a time."""
-    users, asked = np.unique(users, return_inverse=True)  # a shopper with many gaps is looked up once
-    barred = np.tile(~allowed, (len(users), 1))
-    if not repeats:
-        entries, row = spans(log.start[users], log.start[users + 1])
-        taken = log.target[entries]
-        barred[row[taken], log.item[entries[taken]]] = True
-    return barred[asked]
+        batches = self.open_logits(states, log, users, allowed & ~self.unknown.cpu().numpy(), repeats)
+        return torch.cat([top(logits, count) for _, logits in batches]).cpu().numpy()
 
 
 def top(logits: Tensor, count: int) -> Tensor:

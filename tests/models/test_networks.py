@@ -6,7 +6,7 @@ import torch
 
 from nightfill.models.gaps import Fills, Gaps
 from nightfill.models.model import Model
-from nightfill.models.networks.reader import Reader
+from nightfill.models.networks.reader import Reader, top
 from nightfill.models.networks.tokens import Tokens
 from nightfill.models.networks.training import rank_quality, train
 from nightfill.models.protocols import held_out, hide_sessions
@@ -88,3 +88,9 @@ def test_the_papers_scenarios_place_their_masks(log, last_week, tmp_path):
     assert [row.masks for row in rows[7:9]] == [gaps, 2 * gaps]
     plot_mask_rates(rows, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("width", [3, 250, 1001])
+def test_top_finds_what_topk_does(width):
+    logits = torch.randn(20, width, generator=torch.Generator().manual_seed(width))
+    assert torch.equal(top(logits, 7), logits.topk(min(7, width)).indices)
