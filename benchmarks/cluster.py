@@ -87,6 +87,7 @@ def main() -> None:
                 time.sleep(0.5)
             time.sleep(5)
             step = spread.lake.state().filled_with and "recommend or later"
+            assert night.poll() is None, "The night ended before a worker could be killed."
             kill(workers[0])
         same = not night.returncode and ask(local, TABLES) == ask(spread, TABLES)
     print(f"A worker was killed during {step or 'enrich'}. The tables are the same: {same}.")

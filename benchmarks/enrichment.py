@@ -6,10 +6,12 @@ the time. On a GPU, both run in bf16.
 
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import BertConfig, BertForMaskedLM
 
 from benchmarks.common import parser, print_rows
@@ -58,23 +60,27 @@ def same_bert(enricher: Enricher) -> BertForMaskedLM:
     return bert
 
 
-def reference(enricher: Enricher, log: Log, gaps: Gaps) -> Callable[[], Tensor]:
-    """One padded pass for each gap. Its inputs are made in advance, outside its time."""
+def reference(enricher: Enricher, log: Log, gaps: Gaps, padded: bool = True) -> Callable[[], Tensor]:
+    """One pass for each gap. Its inputs are made in advance, outside its time."""
     bert, length = same_bert(enricher), enricher.recipe.length
-    table = np.zeros((4, len(gaps), length), np.int64)
-    for rows, batch in enricher.questions(
-        Tokens.for_shoppers(log, enricher.recipe, gaps.user, NO_FILLS), gaps
-    ):
+    tokens, batches, order = Tokens.for_shoppers(log, enricher.recipe, gaps.user, NO_FILLS), [], []
+    for rows, batch in enricher.questions(tokens, gaps):
         items = enricher.item_rows.cpu().numpy()[batch.item] * ~batch.asked
-        table[:, rows, -batch.item.shape[1] :] = items, batch.role, batch.real, batch.asked
-    batches = enricher.tensor(table).split(enricher.inference_tokens // length, 1)
+        batches.append(
+            enricher.tensor(np.stack([items, batch.role, batch.real, batch.asked]).astype(np.int64))
+        )
+        order.append(enricher.tensor(rows))
+    if padded:
+        whole = torch.cat([F.pad(batch, (length - batch.shape[2], 0)) for batch in batches], 1)
+        batches = whole.split(enricher.inference_tokens // length, 1)
 
     def answer() -> Tensor:
         best = []
         for items, roles, real, asked in batches:
-            states = bert.bert(items, attention_mask=real, token_type_ids=roles).last_hidden_state
+            places = torch.arange(length - items.shape[1], length, device=items.device)[None]
+            states = bert.bert(items, real, roles, places).last_hidden_state
             best.append(bert.cls(states[asked.bool()])[:, 1:].argmax(1) + 1)
-        return torch.cat(best)
+        return torch.cat(best)[torch.cat(order).argsort()]
 
     return answer
 
@@ -110,11 +116,12 @@ if __name__ == "__main__":
     given = options.parse_args()
     sides = {
         "BertForMaskedLM": apart(run, reference, False, given),
+        "The same, in our batches of like length": apart(run, partial(reference, padded=False), False, given),
         "A pass for each gap": apart(run, ours, False, given),
         "Masks share a pass": apart(run, ours, True, given),
     }
     rows, (expected, slowest) = [], sides["BertForMaskedLM"].result
     for name, ((found, seconds), _, peak) in sides.items():
-        same = f"{np.mean(found == expected):.2%}" if name == "A pass for each gap" else ""
+        same = f"{np.mean(found == expected):.2%}" if name != "Masks share a pass" else ""
         rows.append([name, f"{len(found) / seconds:,.0f}", f"{slowest / seconds:.1f}", f"{peak:.1f}", same])
     print_rows([f"{len(expected):,} gaps", "Gaps a second", "Times as fast", "Host GB", "Same answers"], rows)

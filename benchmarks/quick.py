@@ -25,8 +25,8 @@ sys.exit(bool({"torch", "pyspark"} & set(sys.modules)))
 
 def seconds(program: list[str], times: int = 1, **options: object) -> str:
     def run() -> None:
-        status = subprocess.run(program, capture_output=True, **options).returncode
-        assert not status or "status" in program  # which finds a simulated shop stale
+        done = subprocess.run(program, capture_output=True, **options)
+        assert not done.returncode or ("status" in program and done.stdout)  # it finds the shop stale
 
     return f"{median(timed(run)[1] for _ in range(times)):.2f}"
 

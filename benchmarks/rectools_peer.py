@@ -4,9 +4,10 @@ It answers each line of its input with a line of JSON: `train` for one more epoc
 """
 
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -39,5 +40,6 @@ for order in sys.stdin:
         model.fit_trainer.fit(model.lightning_model.train(), model.data_preparator.get_dataloader_train())
     else:
         model.fit_partial(dataset, 1, 1)
-    seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    seconds = time.perf_counter() - started
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e9
     print(json.dumps([seconds, peak, lists(given["asked"])]), flush=True)

@@ -2,9 +2,11 @@
 
 Both learn from the same days, and are asked for each shopper's first session in the four weeks before the
 scored period. Neither side's time includes that validation. OMP_NUM_THREADS holds for both.
+Each runs as it comes: ours reads titles and categories too, and RecTools item ids alone.
 """
 
 import json
+import os
 import subprocess
 import tempfile
 from dataclasses import replace
@@ -12,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from benchmarks.common import parser, print_rows, quietly
 from benchmarks.data import DATA_SETS, load
@@ -61,11 +64,11 @@ def theirs(python: Path, cases: Cases, settings: dict) -> Outcome:
     return best._replace(listing=seconds, peak_gb=peak)
 
 
-def ours(cases: Cases, goal: float) -> Outcome:
+def ours(cases: Cases, goal: float, device: torch.device) -> Outcome:
     """From scratch with one more epoch each time, until it reaches the goal or the recipe's last epoch."""
     log = cases.log
     for epochs in range(1, RECIPES["default"].sasrec.max_epochs + 1):
-        network, seconds = timed(trained, replace(log), epochs)
+        network, seconds = timed(trained, replace(log), epochs, device)
         ndcg = Scores.of(cases, lists(network, log, cases.gaps.user)).ndcg.mean()
         print(f"Nightfill, {epochs} epoch(s): {ndcg:.4f} after {seconds:.1f} s", flush=True)
         if ndcg >= goal:
@@ -73,8 +76,8 @@ def ours(cases: Cases, goal: float) -> Outcome:
     return Outcome(ndcg, epochs, seconds, timed(lists, network, replace(log), np.unique(log.user))[1])
 
 
-def trained(log: Log, epochs: int) -> Network:
-    model = Model(RECIPES["default"], [])
+def trained(log: Log, epochs: int, device: torch.device) -> Network:
+    model = Model(RECIPES["default"], []).to(device)
     model.take_in(log)
     return train(model.sasrec, log, epochs, 0, quietly)
 
@@ -95,8 +98,10 @@ if __name__ == "__main__":
     validation = held_out(earlier, scored_from - VALIDATION_DAYS)
     # RecTools pads every history, so a short window is what makes it fast where histories are short.
     chosen = {"loss": arguments.loss, "session_max_len": 10 if arguments.name == "beauty" else 50}
+    if arguments.device.type == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or RecTools would take a GPU
     peer = theirs(arguments.python, validation, SETTINGS | chosen)
-    found, _, peak = apart(ours, validation, peer.ndcg)
+    found, _, peak = apart(ours, validation, peer.ndcg, arguments.device)
     rows = [
         [name, f"{side.ndcg:.4f}", side.epochs, *(f"{figure:.2f}" for figure in side[2:])]
         for name, side in (("RecTools", peer), ("Nightfill", found._replace(peak_gb=peak)))

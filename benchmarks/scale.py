@@ -1,6 +1,7 @@
 """Each step on a simulated shop of the paper's largest size, and on one with ten times the shoppers.
 
-Then a night on which one shopper in a hundred comes. Each step has its own process, as under Airflow.
+Then the steps that cost what changed, when one shopper in a hundred comes.
+Each step has its own process, as under Airflow.
 FOLDER needs 25 GB. It keeps the homes and the figures, so a run that was stopped carries on.
 
 Run: python -m benchmarks.scale FOLDER
@@ -13,6 +14,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -89,9 +91,10 @@ def look_ups(home: Home) -> dict[str, float]:
         seconds = [timed(lambda u: connection.exec_driver_sql(query, (u,)).all(), u)[1] for u in users]
     found = {"one history by SQL, median": median(seconds), "the same, slowest of 200": max(seconds)}
     for arguments in (["status"], ["show", users[0]]):
-        found[arguments[0]] = timed(
-            lambda a: subprocess.run(a, capture_output=True), command(home, *arguments)
-        )[1]
+        done, found[arguments[0]] = timed(
+            partial(subprocess.run, capture_output=True), command(home, *arguments)
+        )
+        assert done.stdout, done.stderr
     return found
 
 
@@ -166,6 +169,7 @@ def main(folder: Path) -> None:
         cells = (f"{small[name][0]:.0f}", f"{small[name][1]:.1f}", f"{seconds:.0f}", f"{peak:.1f}")
         rows.append([name, *cells, f"{seconds / against[0]:.2f}"])
     print_table(["Step", "Seconds", "GB", "Tenfold, seconds", "GB", "Ratio"], rows)
+    print(f"The tenfold enrich and recommend ranked one shard in {SAMPLE}: their times are estimates.")
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ import uvloop
 from nightfill.database.cluster import Cluster
 from nightfill.database.reader import reading
 from nightfill.home import Home
-from nightfill.jobs.ranking.cart_predictor import load_cart
+from nightfill.web.cart_predictor import load_cart
 
 CONNECTIONS = 64
 SESSIONS = """

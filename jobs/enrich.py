@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightfill.home import Home
+from nightfill.jobs.ranking.bundles import load_bundle
 from nightfill.jobs.ranking.interleave import interleave
-from nightfill.jobs.ranking.model_inputs import described, load_bundle, tonight, tonights_panel
+from nightfill.jobs.ranking.panels import described, tonight, tonights_panel
 from nightfill.jobs.ranking.spread import spread
 from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
 from nightfill.models.gaps import Gaps

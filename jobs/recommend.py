@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.monitoring.hits import track_hits
-from nightfill.jobs.ranking.model_inputs import described, load_bundle, tonight, tonights_panel
+from nightfill.jobs.ranking.bundles import load_bundle
+from nightfill.jobs.ranking.panels import described, tonight, tonights_panel
 from nightfill.jobs.ranking.spread import spread
 from nightfill.jobs.ranking.trending import trending_items
 from nightfill.models.gaps import Fills

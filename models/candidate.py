@@ -16,7 +16,7 @@ from nightfill.models.periods import Periods
 from nightfill.models.recipe import Recipe
 from nightfill.models.weekly import Week
 
-# Weights remember shoppers whose events have gone, so no line of warm starts lasts longer than this.
+# Weights remember events that were retracted or backfilled away, so no line of warm starts lasts longer.
 MAX_WARM_DAYS = 27
 
 

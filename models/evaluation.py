@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
-from nightfill.models.arrays import scatter, spans
+from nightfill.models.arrays import scatter
 from nightfill.models.bundle import Bundle
 from nightfill.models.candidate import train_candidate
 from nightfill.models.judging import score_nights
@@ -56,10 +55,8 @@ def hidden_sessions(log: Log, first_day: int, share: float) -> Cases:
 
 def _split_by_repeat(cases: Cases) -> dict[str, Cases]:
     """The cases with only their answers that the shopper had taken before, and with only the others."""
-    log, stride = cases.log, len(cases.log.catalog)
-    entries, gap = spans(log.start[cases.gaps.user], log.start[cases.gaps.user + 1])
-    taken = (gap * stride + log.item[entries])[log.target[entries]]
-    repeat = np.isin(cases.answer_gap * stride + cases.answer_item, taken)
+    log = cases.log
+    repeat = log.taken[cases.gaps.user[cases.answer_gap], cases.answer_item]
     return {
         name: Cases(log, cases.gaps, cases.answer_gap[kept], cases.answer_item[kept])
         for name, kept in ((", repeat items", repeat), (", new items", ~repeat))

@@ -1,6 +1,7 @@
 """Fills and recommendations for one log. Serving and evaluation both go through here."""
 
 import copy
+import threading
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple, Self
@@ -47,6 +48,7 @@ class Ranker:
         self.offered = self.panel.candidates & log.catalog.available
         self.repeats = repeats
         self._reader = cache(lambda name: Reader(getattr(model, name)))
+        self._making_readers = threading.Lock()
 
     def for_others(self, log: Log) -> Self:
         """For other shoppers of the same shop. It shares this one's evidence and item tables."""
@@ -109,7 +111,8 @@ class Ranker:
         # An item that is off sale here may still have been bought elsewhere, so fills ignore availability.
         allowed = self.panel.candidates if fills is None else self.offered
         repeats = self.panel.has_rebuying and (fills is None or self.repeats)
-        readers = [self._reader(name) for name in blend.networks]
+        with self._making_readers:
+            readers = [self._reader(name) for name in blend.networks]
         # Only SASRec reads fills, so that no guess feeds another.
         states = [
             r.states(self.log, gaps, fills if fills and r.network.causal else NO_FILLS) for r in readers

@@ -10,6 +10,8 @@ import pytest
 from nightfill.database.cluster import Cluster
 from nightfill.setup import create_home
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers already take a core each
+
 
 @pytest.fixture(autouse=True, scope="session")
 def no_outside_settings():

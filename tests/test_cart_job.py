@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 from nightfill.cli.app import app
 from nightfill.errors import NightfillError
 from nightfill.jobs.ingest import ingest
-from nightfill.jobs.ranking.cart_predictor import load_cart
 from nightfill.jobs.weekly import cart
 from nightfill.models.cart.recipe import CART_RECIPES, CartRecipe
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
+from nightfill.web.cart_predictor import load_cart
 
 LAST_DAY = date(2024, 6, 30)
 

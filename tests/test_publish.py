@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from nightfill.database.reader import streamed
 from nightfill.database.writer import writing
 from nightfill.errors import NightfillError
-from nightfill.jobs.publish import publish, publish_records
+from nightfill.jobs.publish import publish, publish_histories, publish_records
 from nightfill.setup import create_home
 from nightfill.storage.registry import Evaluation, Training, Trainings
 from nightfill.storage.schemas import ENRICHED, RECOMMENDATIONS
@@ -103,6 +103,16 @@ def test_the_views_show_the_lake_and_explain_every_column(home, query):
     assert query("SELECT step, status FROM runs") == [("publish", "succeeded")]
     columns = "pg_attribute JOIN pg_class c ON c.oid = attrelid AND relnamespace = 'nightfill'::regnamespace"
     assert query(f"SELECT every(col_description(attrelid, attnum) IS NOT NULL) FROM {columns}") == [(True,)]
+
+
+def test_shoppers_with_odd_ids_are_recognised_as_published(home, query):
+    users = ["007", "7", "NA", "null", "\\.", 'a,"b"', "a\nb", "a\r\nb", "é"]
+    write_night(home, dict.fromkeys(users, ["tea"]))
+    publish(home)
+    write_night(home, {"a\nb": ["tea", "jam"]})
+    with writing(home) as database:
+        assert publish_histories(database, home) == 1
+    assert sorted(query("SELECT user_id FROM enriched_history WHERE position = 1")) == sorted(zip(users))
 
 
 def test_only_changed_shoppers_are_rewritten(home, query):

@@ -1,8 +1,12 @@
 """Enriching and recommending in shards, here and on Spark's executors."""
 
+import os
+import uuid
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
+import torch
 
 from nightfill.jobs.enrich import enrich
 from nightfill.jobs.ranking import spread
@@ -32,9 +36,27 @@ def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_ever
     train(home, LAST_DAY)
     sessionize(home, LAST_DAY)
     whole = night(home)
-    monkeypatch.setattr(spread, "LARGEST_SHARD", 150)
+    monkeypatch.setattr(spread, "FEWEST_SHOPPERS", 150)
     assert night(home, spark=Spark(master="local[*]")) == whole
+    torch.set_num_threads(2)
+    assert night(home) == whole and torch.get_num_threads() == 2
+    torch.set_num_threads(1)
 
     histories, lists = night(home, compute=Compute(panel_events=len(EVENTS) // 3))
     assert histories.drop_columns("item_id") == whole[0].drop_columns("item_id")
     assert lists["user_id"] == whole[1]["user_id"] and lists["item_id"] != whole[1]["item_id"]
+
+
+def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, monkeypatch):
+    def prepare(home, version):
+        made = f"{os.getpid()} {uuid.uuid4().hex}"
+        return lambda shard: shard.append_column("worker", pa.repeat(made, len(shard)))
+
+    monkeypatch.setattr(spread, "_shoppers_with", lambda *_: 5)
+    home = replace(home, settings=home.settings.model_copy(update={"spark": Spark(master="local[*]")}))
+    users = [f"{number:02}" for number in range(60)]
+    index = pa.table({"user_id": users[::-1], "part": ["p"] * 60})
+    rows = pa.concat_tables(spread.spread(home, prepare, None, index, "Test"))
+    workers = set(rows["worker"].to_pylist())
+    assert rows["user_id"].to_pylist() == users
+    assert len(workers) == len({worker.split()[0] for worker in workers}) < 12

@@ -123,7 +123,7 @@ def _postgres(home: Home) -> str:
 def _gpu(home: Home) -> str:
     import torch
 
-    from nightfill.jobs.ranking.model_inputs import device
+    from nightfill.jobs.ranking.bundles import device
 
     chosen = device(home)
     if chosen.type == "cpu":

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from nightfill.home import Home
+from nightfill.storage.scans import count_by
 
 WEEKS = 4
 # A file cut in another time zone spills a few events into the next day. They are not that day's delivery.
@@ -54,7 +55,4 @@ def _usual(counts: Counter[date], day: date, first: date, newest: date) -> int |
 
 def _events_by_day(home: Home, first: date, last: date) -> Counter[date]:
     wanted = pc.field("first_copy") & (pc.field("day") >= first) & (pc.field("day") <= last)
-    counts: Counter[date] = Counter()
-    for batch in home.lake.dataset("events").to_batches(columns=["day"], filter=wanted):
-        counts.update({row["values"]: row["counts"] for row in pc.value_counts(batch["day"]).to_pylist()})
-    return counts
+    return count_by("day", home.lake.dataset("events").filter(wanted))

@@ -11,12 +11,12 @@ import pyarrow as pa
 import torch
 
 from nightfill.home import Home
-from nightfill.jobs.ranking.model_inputs import device, load_bundle
+from nightfill.jobs.ranking.bundles import device, load_bundle
 from nightfill.progress import track
 from nightfill.settings import Database, Serve
 
 # Enough shards to keep the workers level, and large enough ones that finding their rows costs little.
-SHARDS, SMALLEST_SHARD, LARGEST_SHARD = 64, 500, 10_000
+SHARDS, FEWEST_SHOPPERS, MOST_EVENTS = 64, 500, 120_000
 AT_ONCE = {"cpu": 8, "cuda": 2}  # on a GPU, one shard's evidence is counted while another's is weighed
 
 Worker = Callable[[pa.Table], pa.Table]
@@ -35,7 +35,7 @@ def spread(
         return
     # A range of ids lets a shard skip most of each file.
     index = index.select(["user_id", "part"]).sort_by("user_id")
-    size = min(LARGEST_SHARD, max(SMALLEST_SHARD, len(index) // SHARDS))
+    size = min(_shoppers_with(home, MOST_EVENTS), max(FEWEST_SHOPPERS, len(index) // SHARDS))
     shards = [index.slice(done, size) for done in range(0, len(index), size)]
     if home.settings.spark.master:
         if version:
@@ -46,6 +46,12 @@ def spread(
         yield from _on_executors(home, work, shards, label)
     else:
         yield from _on_threads(prepare(home, version), shards, label, AT_ONCE[device(home).type])
+
+
+def _shoppers_with(home: Home, events: int) -> int:
+    """How many have that many events between them, on average."""
+    kept = sum(file.kept for file in home.lake.state().deliveries if not file.is_catalog)
+    return 1 + events * home.lake.dataset("histories_index").count_rows() // (kept or 1)
 
 
 def _on_threads(work: Worker, shards: list[pa.Table], label: str, most: int) -> Iterator[pa.Table]:

@@ -3,14 +3,14 @@
 import logging
 from dataclasses import replace
 from datetime import date
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.home import Home
 from nightfill.jobs.intake.items import current_items
-from nightfill.jobs.ranking.cart_predictor import served_model
-from nightfill.jobs.ranking.model_inputs import device
+from nightfill.jobs.ranking.bundles import device, load_cart_model
 from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
 from nightfill.jobs.weekly.trainings import bundle_to_beat, train_and_record, version_to_restore
 from nightfill.models.cart.bundle import CartBundle
@@ -22,6 +22,7 @@ from nightfill.models.panel import sample
 from nightfill.progress import track
 from nightfill.steps import step
 from nightfill.storage.registry import Training
+from nightfill.storage.scans import count_by
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def rollback_cart(home: Home, version: str | None = None) -> str:
     delete_overdue_bundles(home)
     trainings = home.cart_registry.load()
     trainings.current = version_to_restore(trainings, version)
-    served_model(home, trainings.current)
+    load_cart_model(home, trainings.current)
     home.cart_registry.save(trainings)
     return trainings.current
 
@@ -60,8 +61,8 @@ def _latest_events(home: Home, day: date) -> pa.Table:
     """At most MAX_EVENTS views and carts: the latest days', and in a very busy shop only some shoppers'."""
     events = home.lake.dataset("events")
     wanted = pc.field("event").isin(["view", "cart"]) & (pc.field("day") <= day) & pc.field("first_copy")
-    days = pc.value_counts(events.to_table(["day"], wanted)["day"]).sort("descending", by="values")
-    totals = days.field("counts").to_numpy().cumsum()
-    kept = max(MIN_DAYS, int((totals <= MAX_EVENTS).sum()))
-    latest = events.scanner(COLUMNS, wanted & pc.field("day").isin(days.field("values")[:kept]))
+    counts = count_by("day", events.filter(wanted))
+    days = sorted(counts, reverse=True)
+    kept = max(MIN_DAYS, sum(total <= MAX_EVENTS for total in accumulate(counts[day] for day in days)))
+    latest = events.scanner(COLUMNS, wanted & (pc.field("day") >= min(days[:kept], default=day)))
     return sample(latest.to_reader(), MAX_EVENTS)[0]

@@ -7,7 +7,8 @@ import numpy as np
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.ranking.model_inputs import device, log_through, recipe
+from nightfill.jobs.ranking.bundles import device, recipe
+from nightfill.jobs.ranking.panels import log_through
 from nightfill.jobs.weekly.trainings import evaluations
 from nightfill.models.candidate import train_candidate
 from nightfill.models.evaluation import hidden_sessions, replay_period

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.ranking.model_inputs import device, log_through, recipe
+from nightfill.jobs.ranking.bundles import device, recipe
+from nightfill.jobs.ranking.panels import log_through
 from nightfill.models.metrics import K
 from nightfill.models.reproduction import Result, leave_last_out, scenarios, trained_networks
 from nightfill.models.reproduction_report import Row, plot_mask_rates, summarise

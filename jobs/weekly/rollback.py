@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from nightfill.home import Home
 from nightfill.jobs.night import run_night
 from nightfill.jobs.publish import publish_records
-from nightfill.jobs.ranking.model_inputs import load_bundle
+from nightfill.jobs.ranking.bundles import load_bundle
 from nightfill.jobs.weekly.forgetting import DEADLINE, delete_overdue_bundles, remembers_since
 from nightfill.jobs.weekly.trainings import version_to_restore
 from nightfill.steps import step

@@ -6,7 +6,8 @@ from datetime import date
 from functools import partial
 
 from nightfill.home import Home
-from nightfill.jobs.ranking.model_inputs import device, log_through, recipe
+from nightfill.jobs.ranking.bundles import device, recipe
+from nightfill.jobs.ranking.panels import log_through
 from nightfill.jobs.weekly.forgetting import START_AFRESH, is_due
 from nightfill.jobs.weekly.trainings import bundle_to_beat, train_and_record
 from nightfill.models.bundle import Bundle

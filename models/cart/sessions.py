@@ -48,7 +48,7 @@ class Sessions:
         item = pc.index_in(events["item_id"], catalog.ids).to_numpy()
         day, at = events["day"].cast(pa.int32()).to_numpy(), events["occurred_at"].cast(pa.int64()).to_numpy()
         is_cart = pc.equal(events["event"], "cart").to_numpy()
-        ties = scatter(hash_texts(user_ids.to_pylist())[user], hash_texts(catalog.ids.to_pylist())[item])
+        ties = scatter(hash_texts(user_ids.to_pylist())[user], catalog.hashes[item])
 
         order = np.lexsort((is_cart, item, ties, at, day, user))
         order = order[changes(user[order], at[order], item[order], is_cart[order])]

@@ -13,7 +13,9 @@ class Dropout(nn.Dropout):
     """On a CPU, drawing uniform numbers is three times as fast as PyTorch's own draw."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x * torch.rand_like(x).ge_(self.p).div_(1 - self.p) if self.training else x
+        if self.training and x.is_cpu:
+            return x * torch.rand_like(x).ge_(self.p).div_(1 - self.p)
+        return super().forward(x)
 
 
 class Block(nn.Module):

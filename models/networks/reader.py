@@ -20,7 +20,7 @@ GROUP = 24
 class Reader:
     def __init__(self, network: Network) -> None:
         self.network, self.unknown = network, network.item_rows == 0
-        self.gaps_at_once = max(48, LOGITS_AT_ONCE[self.unknown.device.type] // len(self.unknown))
+        self.gaps_at_once = max(48, LOGITS_AT_ONCE[self.unknown.device.type] // (len(self.unknown) or 1))
         with torch.no_grad():
             self.table = network.item_vectors(network.tensor(np.arange(len(self.unknown))))
 

@@ -61,7 +61,9 @@ class Writer:
             self.copy("outdated", outdated.select(["user_id"]).to_batches())
             run_script(self.connection, (SQL / "publish/clear_outdated.sql").read_text())
         self.copy("shoppers", fresh.to_batches())
-        if max(len(fresh), len(outdated)) > LEFT_TO_AUTOVACUUM * len(revisions):
+        # An erased shopper's id must leave the planner's statistics too.
+        departed = outdated.join(fresh, "user_id", join_type="left anti")
+        if len(departed) or len(fresh) > LEFT_TO_AUTOVACUUM * len(revisions):
             self.changed |= {"history", "shoppers"}
         return fresh["user_id"].combine_chunks()
 

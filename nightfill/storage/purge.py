@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from nightfill.errors import NightfillError
 from nightfill.storage.erasures import FILE, REASON, Erasures
 from nightfill.storage.lake import Lake, State
-from nightfill.storage.scans import count_by_file, count_first_copies, distinct_shoppers
+from nightfill.storage.scans import count_by, count_first_copies, distinct_shoppers
 from nightfill.storage.schemas import SCHEMAS
 
 TABLES = [name for name, schema in SCHEMAS.items() if "user_id" in schema.names]
@@ -49,8 +49,8 @@ def _remove(lake: Lake, state: State, table: str, theirs: pc.Expression) -> None
 
 def _count_as_filtered(lake: Lake, state: State, theirs: pc.Expression) -> None:
     events = lake.dataset("events").filter(theirs)
-    copies, kept = count_by_file(events), count_first_copies(events)
-    rejected = count_by_file(lake.dataset("rejected").filter(theirs))
+    copies, kept = count_by("file_id", events), count_first_copies(events)
+    rejected = count_by("file_id", lake.dataset("rejected").filter(theirs))
     for file in state.deliveries:
         if rows := copies[file.file_id] + rejected[file.file_id]:
             file.filtered_by_reason[REASON] = file.filtered_by_reason.get(REASON, 0) + rows

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,15 +15,15 @@ def from_files(deliveries: Iterable[Delivery]) -> pc.Expression:
     return pc.field("file_id").isin(pa.array([delivery.file_id for delivery in deliveries], pa.string()))
 
 
-def count_by_file(rows: ds.Dataset) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for batch in rows.to_batches(columns=["file_id"]):
-        counts.update({row["values"]: row["counts"] for row in pc.value_counts(batch["file_id"]).to_pylist()})
+def count_by(column: str, rows: ds.Dataset) -> Counter[Any]:
+    counts: Counter[Any] = Counter()
+    for batch in rows.to_batches(columns=[column]):
+        counts.update({row["values"]: row["counts"] for row in pc.value_counts(batch[column]).to_pylist()})
     return counts
 
 
 def count_first_copies(events: ds.Dataset) -> Counter[str]:
-    return count_by_file(events.filter(pc.field("first_copy")))
+    return count_by("file_id", events.filter(pc.field("first_copy")))
 
 
 def differences(wanted: pa.Table, held: pa.Table) -> tuple[pa.Table, pa.Table]:

@@ -11,7 +11,7 @@ from nightfill.web.pool import Pool
 from nightfill.web.shapes import Suggestion, Suggestions, Visit
 
 if TYPE_CHECKING:
-    from nightfill.jobs.ranking.cart_predictor import CartPredictor
+    from nightfill.web.cart_predictor import CartPredictor
 
 LOOK_EVERY_SECONDS, RETRY_SECONDS = 1, 15
 SPARE_PICKS = 100  # in place of those that turn out to be unavailable
@@ -71,7 +71,7 @@ def _load(home: Home) -> "CartPredictor | None":
     # Imported here, so that a shop with no carts never loads torch.
     import torch
 
-    from nightfill.jobs.ranking.cart_predictor import load_cart
+    from nightfill.web.cart_predictor import load_cart
 
     torch.set_num_threads(1)
     predictor = load_cart(home)

@@ -50,10 +50,7 @@ CREATE TABLE nightfill_data.history (
         origin = 'observed' AND occurred_at IS NOT NULL AND fill_rank IS NULL
         OR origin = 'inferred' AND occurred_at IS NULL AND day IS NULL AND event IS NULL
     )
-) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = false);
-
--- A shopper's rows lie together, so a sample finds far too few shoppers, and plans would scan the table.
-ALTER TABLE nightfill_data.history ALTER user_id SET (n_distinct = -0.05);
+);
 
 CREATE TABLE nightfill_data.recommendations (
     rank integer NOT NULL,

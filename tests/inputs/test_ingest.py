@@ -114,9 +114,11 @@ def test_items_take_the_last_word_and_see_no_future(home, monkeypatch):
     monkeypatch.setenv("NIGHTFILL_INPUT__NEVER_SUGGEST", '["POST"]')
     home, titled = Home.open(home.root), "user_id,item_id,timestamp,title,category\n"
     deliver(home.inbox, "a.csv", "1,A,2024-02-01,A new name,", "1,POST,2024-02-01,,", header=titled)
+    deliver(home.inbox, "bare.csv", "2,POST,2024-02-03,,", "2,POST,2024-01-31,,", header=titled)
     deliver(home.inbox, "b.csv", "1,A,2024-01-01,Old name,Cups", header=titled)
     ingest(home)
-    assert items(date(2024, 1, 31)) == {"A": ("Old name", "Cups", True, True, False)}
+    assert items(date(2024, 1, 30)) == {"A": ("Old name", "Cups", True, True, False)}
+    assert "POST" in items(date(2024, 1, 31))
     assert items() == {
         "A": ("A new name", "Cups", True, True, False),
         "POST": (None, None, True, False, False),

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.models.bundle import BrokenBundle
-from nightfill.models.cart.bundle import load_stage
+from nightfill.jobs.ranking.bundles import load_cart_model
 from nightfill.models.cart.model import CartModel, Pick
 
 
@@ -28,15 +26,6 @@ class CartPredictor:
 def load_cart(home: Home) -> CartPredictor | None:
     if version := home.cart_registry.load().current:
         return CartPredictor(
-            version, served_model(home, version), frozenset(home.settings.input.unsuggestible())
+            version, load_cart_model(home, version), frozenset(home.settings.input.unsuggestible())
         )
     return None
-
-
-def served_model(home: Home, version: str) -> CartModel:
-    try:
-        return load_stage(home.cart_registry.folder(version), "served")
-    except BrokenBundle as error:
-        raise NightfillError(
-            f"Cart bundle {version} is refused: {error}. Run `nightfill rollback --cart`, or train again."
-        ) from None
