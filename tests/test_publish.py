@@ -107,7 +107,7 @@ def test_the_views_show_the_lake_and_explain_every_column(home, query):
 
 def test_shoppers_with_odd_ids_are_recognised_as_published(home, query):
     users = ["007", "7", "NA", "null", "\\.", 'a,"b"', "a\nb", "a\r\nb", "é"]
-    write_night(home, dict.fromkeys(users, ["tea"]))
+    write_night(home, {user: ["tea"] for user in users})
     publish(home)
     write_night(home, {"a\nb": ["tea", "jam"]})
     with writing(home) as database:
