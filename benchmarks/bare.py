@@ -1,6 +1,6 @@
 """Ingest, sessionize and a first publish, beside bare Spark and a bare COPY of the same simulated rows.
 
-Run: python -m benchmarks.bare [SHOPPERS]
+Run: python -m benchmarks.bare csv|parquet
 """
 
 import sys
@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from benchmarks.homes import PAPERS_LARGEST, ask, checksum_query, database_process, scratch
 from benchmarks.measure import apart, print_table, timed
@@ -24,12 +25,13 @@ from nightfill.spark import session
 from nightfill.storage.shopper_table import ShopperTable
 
 TABLES = ("history", "recommendations", "items")
+WRITERS = {"csv": pyarrow.csv.write_csv, "parquet": pq.write_table}
 
 
-def bare_spark(home: Home, folder: Path) -> float:
-    columns = "user_id string, item_id string, timestamp timestamp, event string"
-    reader = session(home).read.schema(columns).option("header", True)
-    return timed(lambda: reader.csv(str(home.inbox)).dropDuplicates().write.parquet(str(folder)))[1]
+def bare_spark(home: Home, kind: str, folder: Path) -> float:
+    columns = "user_id string, item_id string, timestamp timestamp_ntz, event string"
+    reader = session(home).read.schema(columns).format(kind).option("header", True)
+    return timed(lambda: reader.load(str(home.inbox)).dropDuplicates().write.parquet(str(folder)))[1]
 
 
 def ingest_and_sessionize(home: Home) -> tuple[float, float]:
@@ -72,14 +74,13 @@ def same_events(home: Home, folder: Path) -> bool:
     return ours.sort_by(order) == theirs.cast(ours.schema).sort_by(order)
 
 
-def main(shoppers: int = PAPERS_LARGEST.shoppers) -> None:
-    shop = Shop(shoppers, PAPERS_LARGEST.items, PAPERS_LARGEST.days)
+def main(kind: str) -> None:
     with scratch() as folder:
         home = create_home(folder / "home")
-        for number, log in enumerate(shop.logs()):
+        for number, log in enumerate(PAPERS_LARGEST.logs()):
             in_seconds = log.set_column(2, "timestamp", log["timestamp"].cast(pa.timestamp("s")))
-            pyarrow.csv.write_csv(in_seconds, home.inbox / f"{number}.csv")
-        spark, ours = apart(bare_spark, home, folder / "events"), apart(ingest_and_sessionize, home)
+            WRITERS[kind](in_seconds, home.inbox / f"{number}.{kind}")
+        spark, ours = apart(bare_spark, home, kind, folder / "events"), apart(ingest_and_sessionize, home)
         steps = dict(zip(("ingest", "sessionize"), ours.result, strict=True)) | {"both": sum(ours.result)}
         rows = [(name, seconds, ours.peak_gb, spark.result, spark.peak_gb) for name, seconds in steps.items()]
 
@@ -99,4 +100,4 @@ def main(shoppers: int = PAPERS_LARGEST.shoppers) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(sys.argv[1])

@@ -17,11 +17,13 @@ from pathlib import Path
 
 import psutil
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from benchmarks.homes import ask, checksum_query, command, copy_of, scratch, trained_home
 from nightfill.simulation import Shop
 
-SHOP = Shop(shoppers=8000, days=60)
+SHOP = Shop(shoppers=8000, days=90)
+TRAINED_ON = 15_000  # events
 # Confidences and scores may differ in their last bit with the number of threads.
 TABLES = checksum_query(
     "observed_history",
@@ -54,9 +56,9 @@ def kill(process: subprocess.Popen) -> None:
 
 
 def runs_a_model(worker: subprocess.Popen) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        for child in psutil.Process(worker.pid).children(recursive=True):
-            if any("libtorch" in part.path for part in child.memory_maps()):
+    for child in psutil.Process(worker.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if child.name() != "java" and any("libtorch" in part.path for part in child.memory_maps()):
                 return True
     return False
 
@@ -71,7 +73,9 @@ def main() -> None:
         port = free.getsockname()[1]
     master = f"spark://127.0.0.1:{port}"
     with scratch() as folder, ExitStack() as stack:
-        local = trained_home(folder / "local", pa.concat_tables(SHOP.logs()), SHOP.last_day)
+        events = pa.concat_tables(SHOP.logs())
+        local = trained_home(folder / "local", events[:TRAINED_ON], SHOP.last_day)
+        pq.write_table(events, local.inbox / "everyone.parquet")
         spread = copy_of(local, folder / "cluster", "lake")
         subprocess.run(command(local, "nightly", "--day", SHOP.last_day), check=True, **QUIET)
 
@@ -85,7 +89,7 @@ def main() -> None:
         with subprocess.Popen(arguments, env=os.environ | settings) as night:
             while not all(map(runs_a_model, workers)) and night.poll() is None:
                 time.sleep(0.5)
-            time.sleep(5)
+            time.sleep(10)  # into its first shards
             step = spread.lake.state().filled_with and "recommend or later"
             assert night.poll() is None, "The night ended before a worker could be killed."
             kill(workers[0])

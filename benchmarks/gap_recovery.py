@@ -34,7 +34,8 @@ if arguments.enrichers:
         model.take_in(hidden.log)
         model.enricher = train(model.enricher, hidden.log, epochs, 0, quietly)
         scores[name] = score_gaps(enricher_alone(model), hidden)
-    print_scores(scores)
+    first, *others = scores
+    print_scores(scores | {f"{name} minus {first}": scores[name] - scores[first] for name in others})
 else:
     model = train_candidate(hidden.log, recipe, None, arguments.device, quietly).bundle.served
     picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
