@@ -7,6 +7,7 @@ an analyst's open transaction, queue every other reader behind them, and upset o
 import hashlib
 import io
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -88,11 +89,20 @@ class Writer:
         return day
 
     def copy(self, table: str, batches: Iterable[pa.RecordBatch]) -> None:
-        cursor = self.connection.connection.cursor()
-        for batch in batches:
-            columns = sql.SQL(", ").join(map(sql.Identifier, batch.schema.names))
-            statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(sql.Identifier(table), columns)
-            cursor.copy_expert(statement, io.BytesIO(_csv(batch)), 1 << 20)
+        """Each batch is read and made into text while Postgres takes in the one before."""
+        cursor, sending = self.connection.connection.cursor(), None
+        with ThreadPoolExecutor(1) as sender:
+            for batch in batches:
+                columns = sql.SQL(", ").join(map(sql.Identifier, batch.schema.names))
+                statement = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(
+                    sql.Identifier(table), columns
+                )
+                rows = io.BytesIO(_csv(batch))
+                if sending:
+                    sending.result()
+                sending = sender.submit(cursor.copy_expert, statement, rows, 1 << 20)
+            if sending:
+                sending.result()
 
     def add_missing_indexes(self) -> None:
         run_script(self.connection, (SQL / "publish/indexes.sql").read_text())
