@@ -99,3 +99,10 @@ def test_many_files_are_summed_but_a_failed_one_is_named(capsys):
     print_files(files)
     failed, others = capsys.readouterr().out.strip().splitlines()[3:]
     assert "0.csv" in failed and "100 other files" in others and "5,050" in others
+
+
+def test_run_names_the_right_preset_before_it_makes_a_home(tmp_path, cli):
+    (tmp_path / "events.csv").write_text("timestamp,visitorid,event,itemid\n1433221332117,1,view,2\n")
+    done = cli("run", "events.csv", "--home", "shop", cwd=tmp_path)
+    assert done.returncode == 1 and "--preset retailrocket" in done.stderr
+    assert not (tmp_path / "shop").exists()

@@ -1,5 +1,6 @@
 """How a file would be read, without loading it."""
 
+import os
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -43,6 +44,17 @@ def validate(home: Home | None, file: Path, preset: str | None = None) -> Valida
         return Validation(reading, rows, reading.good, None)
     distinct = len(rows.group_by(list(EVENT_KEY)).aggregate([])) if rows else 0
     return Validation(reading, rows, distinct, _better_preset(file, layout, context))
+
+
+def refuse_wrong_preset(file: Path, preset: str | None) -> None:
+    """Ask before making a home, since a home keeps its preset."""
+    if not any(name.startswith("NIGHTFILL_INPUT__") for name in os.environ):
+        found = validate(None, file, preset)
+        if found.reading.error and found.better_preset:
+            raise NightfillError(
+                f"{file} does not fit the preset {preset or 'native'}. "
+                f"Run the command again with --preset {found.better_preset}."
+            )
 
 
 def _layout_in(home: Home | None, file: Path) -> Source | Catalog:

@@ -33,9 +33,12 @@ def run(
     home: HomeOption = None,
 ) -> None:
     """Load files, train and publish, all in one go."""
-    from nightfill.home import locate
+    from nightfill.home import SETTINGS_FILE, locate
+    from nightfill.jobs.intake.validate import refuse_wrong_preset
     from nightfill.setup import create_home
 
+    if not (locate(home) / SETTINGS_FILE).exists():
+        refuse_wrong_preset(files[0], preset)
     made = create_home(locate(home), preset, timezone)
     from nightfill.cli.summary import print_summary
     from nightfill.jobs import night, run
