@@ -51,7 +51,8 @@ def spread(
 def _shoppers_with(home: Home, events: int) -> int:
     """How many have that many events between them, on average."""
     kept = sum(file.kept for file in home.lake.state().deliveries if not file.is_catalog)
-    return 1 + events * home.lake.dataset("histories_index").count_rows() // (kept or 1)
+    shoppers: int = home.lake.dataset("histories_index").count_rows()
+    return 1 + events * shoppers // (kept or 1)
 
 
 def _on_threads(work: Worker, shards: list[pa.Table], label: str, most: int) -> Iterator[pa.Table]:

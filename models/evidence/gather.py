@@ -1,7 +1,7 @@
 """Choose each gap's candidates and collect what is known about them."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -83,7 +83,7 @@ class Evidence:
             np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
         )
 
-        def count(*share: Ints | Floats) -> None:
+        def count(*share: Any) -> None:
             try:
                 desk = self.free_desks.pop()
             except IndexError:
