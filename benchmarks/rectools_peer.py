@@ -12,13 +12,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from pytorch_lightning import Trainer
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
 
 given, settings = np.load(sys.argv[1]), json.loads(sys.argv[2])
+precision = settings.pop("precision")
+
+
+def trainer() -> Trainer:
+    """RecTools' own, but for the precision."""
+    quiet = dict.fromkeys(["enable_progress_bar", "enable_model_summary", "enable_checkpointing"], False)
+    return Trainer(devices=1, logger=False, precision=precision, **quiet)
+
+
 in_order = pd.to_datetime(np.arange(len(given["user"])), unit="s")
 rows = {"user_id": given["user"], "item_id": given["item"], "weight": 1, "datetime": in_order}
-dataset, model = Dataset.construct(pd.DataFrame(rows)), SASRecModel(**settings)
+dataset, model = Dataset.construct(pd.DataFrame(rows)), SASRecModel(**settings, get_trainer_func=trainer)
 torch.manual_seed(0)
 
 

@@ -26,7 +26,7 @@ from nightfill.models.metrics import K, Scores
 from nightfill.models.model import Model
 from nightfill.models.networks.network import Network
 from nightfill.models.networks.reader import Reader
-from nightfill.models.networks.training import train
+from nightfill.models.networks.training import has_bfloat16, train
 from nightfill.models.protocols import Cases, held_out
 from nightfill.models.recipe import RECIPES
 
@@ -97,7 +97,9 @@ if __name__ == "__main__":
     earlier = load(arguments.folder, arguments.name).before(scored_from)
     validation = held_out(earlier, scored_from - VALIDATION_DAYS)
     # RecTools pads every history, so a short window is what makes it fast where histories are short.
-    chosen = {"loss": arguments.loss, "session_max_len": 10 if arguments.name == "beauty" else 50}
+    window = 10 if arguments.name == "beauty" else 50
+    precision = "bf16-mixed" if has_bfloat16(arguments.device) else "32-true"  # as ours
+    chosen = {"loss": arguments.loss, "precision": precision, "session_max_len": window}
     if arguments.device.type == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or RecTools would take a GPU
     peer = theirs(arguments.python, validation, SETTINGS | chosen)

@@ -1,6 +1,7 @@
 """One score for each candidate, from the evidence and the networks' opinions."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
@@ -86,7 +87,7 @@ class Weigher(nn.Module):
         self.direct = nn.Parameter(torch.zeros(features))
 
     def forward(self, evidence: Tensor) -> Tensor:
-        best, usual = self.standard(evidence.amax(1)), self.standard(evidence.mean(1))
+        best, usual = self.standard(_highest(evidence)), self.standard(evidence.mean(1))
         field = self.field(torch.cat([0.1 * best, 0.3 * usual], 1))
         # Standardising the weights, not the far larger input.
         weight = self.first.weight * self.standard.scale
@@ -193,6 +194,12 @@ class Calibration(nn.Module):
             return (misfit + 0.5 * squares[:2].sum() + ridge * squares[2:].sum()) / len(right)
 
         _minimise(self.weights, objective)
+
+
+def _highest(evidence: Tensor) -> Tensor:
+    """`evidence.amax(1)`, over several candidates side by side: PyTorch vectorises only long rows."""
+    abreast = math.gcd(evidence.shape[1], 16)
+    return evidence.unflatten(1, (-1, abreast)).flatten(2).amax(1).unflatten(1, (abreast, -1)).amax(1)
 
 
 def _loss(scores: Tensor, real: Tensor, hits: Tensor) -> Tensor:

@@ -18,6 +18,12 @@ class Dropout(nn.Dropout):
         return super().forward(x)
 
 
+def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+    if query.is_cpu and query.dtype == torch.bfloat16:  # there, the fused kernel is several times as slow
+        return bias.add(query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1) @ value
+    return F.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
+
+
 class Block(nn.Module):
     def __init__(self, recipe: NetworkRecipe) -> None:
         super().__init__()
@@ -35,8 +41,7 @@ class Block(nn.Module):
         """With `cells`, only those leave the block, as one flat list."""
         projected = self.project(x if self.post_norm else self.first_norm(x))
         query, key, value = projected.unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value, bias.to(query.dtype))
-        attended = attended.transpose(1, 2).flatten(2)  # [batch, length, width]
+        attended = attend(query, key, value, bias).transpose(1, 2).flatten(2)  # [batch, length, width]
         if cells is not None:
             x, attended = (whole.flatten(0, 1).index_select(0, cells) for whole in (x, attended))
         x = x + self.dropout(self.mix(attended))

@@ -102,10 +102,11 @@ class Network(nn.Module):
         right: Tensor = (states * answers).sum(1)
         if self.recipe.loss == "binary":
             return (F.softplus(-right) + F.softplus((states * others).sum(1))).mean()
-        with torch.autocast(states.device.type, enabled=False):  # as precise as `right`
-            total = torch.addmm(-rival_log_chance, states, others.T).logsumexp(1)
+        logits = torch.addmm(-rival_log_chance, states, others.T)
+        if not rival_log_chance.ndim:
+            return F.cross_entropy(logits, self.tensor(np.searchsorted(rivals, batch.answer)))
         # Sampled rivals estimate the whole sum, and may have missed the answer's own share of it.
-        return ((torch.logaddexp(total, right) if rival_log_chance.ndim else total) - right).mean()
+        return -torch.cat([right[:, None].type_as(logits), logits], 1).log_softmax(1)[:, 0].mean()
 
     @property
     def training_tokens(self) -> int:

@@ -54,10 +54,8 @@ class Course(Generic[M, T]):
             for index in random.permutation(len(batches)):
                 steps += 1
                 optimizer.param_groups[0]["lr"] = self.learning_rate * min(1, steps / WARM_UP_STEPS)
-                with torch.autocast("cuda", torch.bfloat16, enabled=weights[0].is_cuda):
-                    loss = self.loss(learner, batches[index])
                 optimizer.zero_grad()
-                loss.backward()
+                self.loss(learner, batches[index]).backward()
                 optimizer.step()
                 follow(averaged, weights, steps)
             if self.quality:
@@ -93,15 +91,26 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
     """A trained copy of a bound network, at the epoch that did best on `validation`."""
     random = np.random.default_rng(seed)
     rivals = Rivals(network, log, random)
+
+    def loss(learner: N, batch: Batch) -> Tensor:
+        device = learner.items.device
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            return learner.loss(batch, *rivals.draw(len(batch.answer)))
+
     course: Course[N, Batch] = Course(
         batches=lambda: [batch for batch in network.examples(log, random) if len(batch.answer)],
-        loss=lambda learner, batch: learner.loss(batch, *rivals.draw(len(batch.answer))),
+        loss=loss,
         learning_rate=network.recipe.learning_rate,
         quality=(lambda average: rank_quality(average, validation)) if validation else None,
         patience=network.recipe.patience,
     )
     torch.manual_seed(seed)
     return course.teach(network, epochs, random, track)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Its products are several times as fast as float32's, but slower where they have to be emulated."""
+    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> float:

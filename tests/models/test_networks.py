@@ -3,12 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from nightfill.models.gaps import Fills, Gaps
 from nightfill.models.model import Model
+from nightfill.models.networks import training
 from nightfill.models.networks.reader import Reader, top
 from nightfill.models.networks.tokens import Tokens
-from nightfill.models.networks.training import rank_quality, train
+from nightfill.models.networks.training import Rivals, rank_quality, train
 from nightfill.models.protocols import held_out, hide_sessions
 from nightfill.models.recipe import RECIPES
 from nightfill.models.reproduction import leave_last_out, scenarios
@@ -35,6 +37,21 @@ def test_a_network_learns_which_items_go_together(name, recipe):
     network = getattr(untrained(log, small), name)
     assert rank_quality(network, cases) < 0.6
     assert rank_quality(train(network, taught, 20, 0, lambda steps, label: steps), cases) > 0.85
+
+
+@pytest.mark.parametrize("loss", ["sampled", "softmax", "binary"])
+@pytest.mark.parametrize("name", ["enricher", "sasrec"])
+def test_bfloat16_learns_in_the_direction_of_float32(log, name, loss, monkeypatch):
+    monkeypatch.setattr(training, "SAMPLED_RIVALS", 20)
+    network = getattr(untrained(log, QUICK.with_networks(loss=loss, dropout=0)), name)
+    random = np.random.default_rng(0)
+    batch, gradients = network.examples(log, random)[0], []
+    rivals = Rivals(network, log, random).draw(len(batch.answer))
+    for halved in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            misfit = network.loss(batch, *rivals)
+        gradients.append(parameters_to_vector(torch.autograd.grad(misfit, list(network.parameters()))))
+    assert 0 < torch.dist(*gradients) < 0.05 * gradients[0].norm()
 
 
 def test_training_stops_early_once_validation_stalls(log):
