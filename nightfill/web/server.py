@@ -22,7 +22,7 @@ class CappedHead(HttpToolsProtocol):
 
     head_bytes: int | None = 0  # None: within a body
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self.head_bytes is not None:
             self.head_bytes += len(data)
         super().data_received(data)
