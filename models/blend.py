@@ -198,8 +198,9 @@ class Calibration(nn.Module):
 
 def _highest(evidence: Tensor) -> Tensor:
     """`evidence.amax(1)`, over several candidates side by side: PyTorch vectorises only long rows."""
-    abreast = math.gcd(evidence.shape[1], 16)
-    return evidence.unflatten(1, (-1, abreast)).flatten(2).amax(1).unflatten(1, (abreast, -1)).amax(1)
+    abreast, features = math.gcd(evidence.shape[1], 16), evidence.shape[2]
+    rows = evidence.reshape(len(evidence), -1, abreast * features).amax(1)
+    return rows.view(-1, abreast, features).amax(1)
 
 
 def _loss(scores: Tensor, real: Tensor, hits: Tensor) -> Tensor:

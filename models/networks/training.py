@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
@@ -24,6 +25,10 @@ T = TypeVar("T")
 SAMPLED_RIVALS = 768
 WARM_UP_STEPS = 30
 WEIGHT_DECAY = 0.05
+
+# PyTorch keeps a CPU kernel for each shape of batch. Ours seldom repeat, and its 1,024 would pin gigabytes.
+for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+    os.environ.setdefault(cache, "128")
 
 
 class Track(Protocol):
@@ -110,7 +115,9 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
 
 def has_bfloat16(device: torch.device) -> bool:
     """Its products are several times as fast as float32's, but slower where they have to be emulated."""
-    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def rank_quality(network: Network, cases: Cases, fills: Fills = NO_FILLS) -> float:
