@@ -125,3 +125,6 @@ if __name__ == "__main__":
         same = f"{np.mean(found == expected):.2%}" if name != "Masks share a pass" else ""
         rows.append([name, f"{len(found) / seconds:,.0f}", f"{slowest / seconds:.1f}", f"{peak:.1f}", same])
     print_rows([f"{len(expected):,} gaps", "Gaps a second", "Times as fast", "Host GB", "Same answers"], rows)
+    # Random weights leave near ties, which bf16's rounding decides.
+    agreement = np.mean(sides["A pass for each gap"].result[0] == expected)
+    assert agreement > (0.8 if given.device.type == "cuda" else 0.999), "the answers differ"

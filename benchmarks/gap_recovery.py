@@ -22,9 +22,10 @@ VARIANTS = {
 
 options = parser(__doc__)
 options.add_argument("--enrichers", choices=VARIANTS, nargs="+", help="score those instead")
+options.add_argument("--separate-passes", action="store_true", help="give each mask a pass of its own")
 arguments = options.parse_args()
 hidden = hidden_sessions(load(arguments.folder, arguments.name), 0, DATA_SETS[arguments.name].hidden_share)
-recipe = RECIPES["default"]
+recipe = RECIPES["default"].with_networks(masks_share_a_pass=not arguments.separate_passes)
 
 if arguments.enrichers:
     scores = {}

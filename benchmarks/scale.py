@@ -65,7 +65,8 @@ def run_sampled(module: str, home: Home, *arguments: object) -> float:
 
     Ranker._pick = pick_a_sample
     run_step(module, home, *arguments)
-    return sum(skipped) * sum(seconds for _, seconds in ranked) / sum(len(picks.items) for picks, _ in ranked)
+    warm = ranked[cores:] or ranked  # each thread's first shard also loads the kernels and the item tables
+    return sum(skipped) * sum(seconds for _, seconds in warm) / sum(len(picks.items) for picks, _ in warm)
 
 
 def histories_alone(home: Home) -> float:
@@ -107,7 +108,9 @@ class Trial:
     def __post_init__(self) -> None:
         self.record = self.folder.with_suffix(".json")
         self.figures = json.loads(self.record.read_text()) if self.record.exists() else {}
-        if not self.figures:
+        if self.figures:
+            print(f"Not timed again, but read from {self.record}:", ", ".join(self.figures))
+        else:
             home, shop = create_home(self.folder), self.shop
             write_shop(
                 home.inbox, home.root / "catalog", shoppers=shop.shoppers, items=shop.items, days=shop.days
