@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from nightfill.models.arrays import Floats, Ints
-from nightfill.models.blend import IMPOSSIBLE, Blend, Lessons, Sheet, logarithms
+from nightfill.models.blend import IMPOSSIBLE, OPINION_COLUMNS, Blend, Lessons, Sheet, logarithms
 from nightfill.models.evidence import columns as c
-from nightfill.models.evidence.gather import Candidates, Evidence
+from nightfill.models.evidence.gather import CANDIDATES, Candidates, Evidence
 from nightfill.models.gaps import NO_FILLS, Fills, Gaps
 from nightfill.models.log import Log
 from nightfill.models.model import Model
@@ -83,12 +83,18 @@ class Ranker:
 
     def lessons(self, cases: Cases, blend: Blend, fills: Fills | None) -> Lessons:
         """Sheets with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
-        items, sheets = [], []
+        # Filled in place: batches that were kept and then joined would take three times the memory.
+        device, shape = self.model.device, (len(cases), CANDIDATES)
+        items = torch.empty(shape, dtype=torch.int32)
+        evidence = torch.empty(*shape, c.FEATURES, dtype=torch.half, device=device)
+        opinions = torch.empty(*shape, OPINION_COLUMNS * len(blend.networks), device=device)
+        done = 0
         for candidates, sheet in self.sheets(blend, cases.gaps, fills):
-            items.append(candidates.items)
-            sheets.append(sheet._replace(evidence=sheet.evidence.half()))
-        hits = torch.as_tensor(cases.hits(np.concatenate(items)), device=self.model.device)
-        return Lessons(Sheet(*map(torch.cat, zip(*sheets, strict=True))), hits)
+            rows = slice(done, done := done + len(sheet.real))
+            items[rows], evidence[rows] = torch.as_tensor(candidates.items), sheet.evidence
+            opinions[rows] = sheet.opinions
+        hits = torch.as_tensor(cases.hits(items.numpy()), device=device)
+        return Lessons(Sheet(evidence, opinions, items.to(device) >= 0), hits)
 
     @torch.no_grad()
     def _pick(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None) -> Picks:
