@@ -8,7 +8,6 @@ Run: python -m benchmarks.scale FOLDER
 """
 
 import json
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -36,7 +35,7 @@ from nightfill.setup import create_home
 from nightfill.simulation import Shop, write_shop
 from nightfill.storage.shopper_table import ShopperTable
 
-SAMPLE = 25  # the large shop's first night ranks one shard in so many, or it would take over an hour
+SAMPLE = 25  # the large shop's first night ranks one shard in so many, to keep the run under an hour
 TOTALS = "SELECT " + ", ".join(
     f"(SELECT count(*) FROM {view})" for view in ("observed_history", "fills", "gaps")
 )
@@ -103,7 +102,7 @@ def look_ups(home: Home) -> dict[str, float]:
 class Trial:
     folder: Path
     shop: Shop
-    bundles: Path | None = None  # given those, it does not train, and its first night ranks a sample
+    sampled: bool = False
 
     def __post_init__(self) -> None:
         self.record = self.folder.with_suffix(".json")
@@ -125,12 +124,9 @@ class Trial:
             print(f"{self.shop.shoppers:,} shoppers, {name}: {seconds + skipped:.0f} s", file=sys.stderr)
 
     def first_night(self) -> None:
-        home, day, rank = self.home, self.shop.last_day, run_sampled if self.bundles else run_step
+        home, day, rank = self.home, self.shop.last_day, run_sampled if self.sampled else run_step
         self.measure("ingest", run_step, "ingest", home)
-        if self.bundles:
-            shutil.copytree(self.bundles, home.root / "bundles", dirs_exist_ok=True)
-        else:
-            self.measure("train", run_step, "weekly.train", home, day)
+        self.measure("train", run_step, "weekly.train", home, day)
         self.measure("sessionize", run_step, "sessionize", home, day)
         self.measure("enrich", rank, "enrich", home, True)
         self.measure("recommend", rank, "recommend", home)
@@ -165,8 +161,8 @@ class Trial:
 def main(folder: Path) -> None:
     small = Trial(folder / "small", PAPERS_LARGEST).run()
     tenfold = replace(PAPERS_LARGEST, shoppers=10 * PAPERS_LARGEST.shoppers)
-    large = Trial(folder / "large", tenfold, folder / "small/bundles").run()
-    rows = [["train", *(f"{figure:.1f}" for figure in small["train"]), "", "", ""]]
+    large = Trial(folder / "large", tenfold, sampled=True).run()
+    rows = []
     for name, (seconds, peak) in large.items():
         against = large[name.removeprefix("1%: ")] if name.startswith("1%") else small[name]
         cells = (f"{small[name][0]:.0f}", f"{small[name][1]:.1f}", f"{seconds:.0f}", f"{peak:.1f}")
