@@ -25,10 +25,7 @@ T = TypeVar("T")
 SAMPLED_RIVALS = 768
 WARM_UP_STEPS = 30
 WEIGHT_DECAY = 0.05
-
-# PyTorch keeps a CPU kernel for each shape of batch. Ours seldom repeat, and its 1,024 would pin gigabytes.
-for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
-    os.environ.setdefault(cache, "128")
+NO_KERNEL_CACHES = {"LRU_CACHE_CAPACITY": "1", "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "0"}
 
 
 class Track(Protocol):
@@ -94,6 +91,8 @@ class Rivals:
 
 def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation: Cases | None = None) -> N:
     """A trained copy of a bound network, at the epoch that did best on `validation`."""
+    # PyTorch would keep a CPU kernel for each shape of batch. Ours seldom repeat, and they pin gigabytes.
+    os.environ.update(NO_KERNEL_CACHES)
     random = np.random.default_rng(seed)
     rivals = Rivals(network, log, random)
 
