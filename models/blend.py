@@ -198,9 +198,10 @@ class Calibration(nn.Module):
 
 def _highest(evidence: Tensor) -> Tensor:
     """`evidence.amax(1)`, over several candidates side by side: PyTorch vectorises only long rows."""
-    abreast, features = math.gcd(evidence.shape[1], 16), evidence.shape[2]
-    rows = evidence.reshape(len(evidence), -1, abreast * features).amax(1)
-    return rows.view(-1, abreast, features).amax(1)
+    gaps, candidates, features = evidence.shape
+    abreast = math.gcd(candidates, 16)
+    rows = evidence.reshape(gaps, candidates // abreast, abreast * features).amax(1)
+    return rows.view(gaps, abreast, features).amax(1)
 
 
 def _loss(scores: Tensor, real: Tensor, hits: Tensor) -> Tensor:

@@ -83,7 +83,7 @@ class Ranker:
 
     def lessons(self, cases: Cases, blend: Blend, fills: Fills | None) -> Lessons:
         """Sheets with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
-        # Filled in place: batches that were kept and then joined would take three times the memory.
+        # Filled in place: batches that were kept and then joined would take twice the memory.
         device, shape = self.model.device, (len(cases), CANDIDATES)
         items = torch.empty(shape, dtype=torch.int32)
         evidence = torch.empty(*shape, c.FEATURES, dtype=torch.half, device=device)
