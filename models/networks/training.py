@@ -94,11 +94,11 @@ def train(network: N, log: Log, epochs: int, seed: int, track: Track, validation
     # PyTorch would keep a CPU kernel for each shape of batch. Ours seldom repeat, and they pin gigabytes.
     os.environ.update(NO_KERNEL_CACHES)
     random = np.random.default_rng(seed)
-    rivals = Rivals(network, log, random)
+    rivals, device = Rivals(network, log, random), network.items.device
+    halved = has_bfloat16(device)
 
     def loss(learner: N, batch: Batch) -> Tensor:
-        device = learner.items.device
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        with torch.autocast(device.type, torch.bfloat16, enabled=halved):
             return learner.loss(batch, *rivals.draw(len(batch.answer)))
 
     course: Course[N, Batch] = Course(
