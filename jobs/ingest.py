@@ -6,7 +6,7 @@ from nightfill.home import Home
 from nightfill.jobs.intake.files import Report, stage
 from nightfill.jobs.intake.inbox import Arrival, refuse_changed_settings, survey
 from nightfill.jobs.intake.store import add_files
-from nightfill.layouts.outcomes import Context
+from nightfill.layouts.row_checks import ReadOptions
 from nightfill.progress import track
 from nightfill.spark import session
 from nightfill.steps import step
@@ -37,12 +37,12 @@ def ingest(home: Home) -> list[Delivery]:
     return [report.delivery for report in reports]
 
 
-def reading_context(home: Home) -> Context:
+def reading_context(home: Home) -> ReadOptions:
     erased = Erasures.of(home.root).shoppers(home.root)
-    return Context(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased)
+    return ReadOptions(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased)
 
 
-def read_files(home: Home, state: State, arrivals: list[Arrival], context: Context) -> list[Report]:
+def read_files(home: Home, state: State, arrivals: list[Arrival], context: ReadOptions) -> list[Report]:
     """Stage the files' rows, and enter their deliveries in `state`: in their old places, if they had any."""
     deliveries = {d.file_id: d for d in [*state.deliveries, *(arrival.delivery for arrival in arrivals)]}
     ranks = {file_id: rank for rank, file_id in enumerate(deliveries)}
@@ -64,7 +64,7 @@ def log_outcome(reports: list[Report]) -> None:
     log.info("Read %s rows: %s kept, %s duplicate, %s filtered, %s rejected", *totals)
 
 
-def _stage_all(home: Home, queue: list[tuple[int, Arrival]], context: Context) -> list[Report]:
+def _stage_all(home: Home, queue: list[tuple[int, Arrival]], context: ReadOptions) -> list[Report]:
     """Deal the files out, largest first, to a task per core, so that many small files cost few tasks."""
     spark, staging = session(home).sparkContext, home.lake.new_part("staging")
     tasks = min(len(queue), max(2, spark.defaultParallelism))

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from nightfill.jobs.intake.inbox import Arrival
-from nightfill.layouts.outcomes import Context
-from nightfill.layouts.reader import Reading
+from nightfill.layouts.file_reader import FileReader
+from nightfill.layouts.row_checks import ReadOptions
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.schemas import DESCRIPTIONS, EVENTS, REJECTED
 
@@ -57,7 +57,7 @@ class _Writer:
         self.file.close()
 
 
-def stage(arrivals: list[tuple[int, Arrival]], context: Context, staging: Path) -> list[Report]:
+def stage(arrivals: list[tuple[int, Arrival]], context: ReadOptions, staging: Path) -> list[Report]:
     folder = staging / uuid.uuid4().hex  # a task that is tried again leaves its first attempt aside
     folder.mkdir()
     with ExitStack() as stack:
@@ -68,10 +68,10 @@ def stage(arrivals: list[tuple[int, Arrival]], context: Context, staging: Path) 
 
 
 def _stage_file(
-    rank: int, arrival: Arrival, context: Context, writers: dict[str, _Writer], folder: Path
+    rank: int, arrival: Arrival, context: ReadOptions, writers: dict[str, _Writer], folder: Path
 ) -> Report:
     delivery = arrival.delivery.model_copy()
-    reading = Reading(arrival.file, arrival.layout, context)
+    reading = FileReader(arrival.file, arrival.layout, context)
     days: set[date] = set()
     for table, rows in _tables(reading, delivery.is_catalog):
         if table == "events":
@@ -89,7 +89,7 @@ def _stage_file(
     return Report(rank=rank, delivery=delivery, warnings=warnings, has_emails=has_emails, folder=folder)
 
 
-def _tables(reading: Reading, is_catalog: bool) -> Iterator[tuple[str, pa.Table]]:
+def _tables(reading: FileReader, is_catalog: bool) -> Iterator[tuple[str, pa.Table]]:
     said: list[pa.Table] = []
     for rows, rejected in reading.batches():
         if rejected is not None:

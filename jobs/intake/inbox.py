@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.layouts.layout import IDENTITY, Catalog, Layout
+from nightfill.layouts.layout import IDENTITY, CatalogLayout, LogLayout
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.lake import State
 
@@ -25,7 +25,7 @@ UNFINISHED = (
 @dataclass(frozen=True)
 class Arrival:
     file: Path
-    layout: Layout | Catalog
+    layout: LogLayout | CatalogLayout
     delivery: Delivery
     signature: str
 
@@ -66,7 +66,7 @@ def survey(
             path=path,
             status="loaded",
             ingested_at=now,
-            is_catalog=isinstance(layout, Catalog),
+            is_catalog=isinstance(layout, CatalogLayout),
             batch=batch,
             digest=content,
             signature=signature,
@@ -80,10 +80,10 @@ def survey(
 def revisit(home: Home, wanted: list[Delivery], surveyed: list[Delivery]) -> list[Arrival]:
     """Those of the `wanted` deliveries whose content is still there, under its own name or another."""
     digests = {(delivery.path, delivery.signature): delivery.digest for delivery in surveyed}
-    places: dict[tuple[str, bool], dict[str, tuple[Path, Layout | Catalog, str]]] = {}
+    places: dict[tuple[str, bool], dict[str, tuple[Path, LogLayout | CatalogLayout, str]]] = {}
     for file, layout in _files(home):
         path, signature = recorded_path(home, file), _signature(file)
-        content = digests.get((path, signature), ""), isinstance(layout, Catalog)
+        content = digests.get((path, signature), ""), isinstance(layout, CatalogLayout)
         places.setdefault(content, {})[path] = file, layout, signature
     arrivals = []
     for delivery in wanted:
@@ -98,7 +98,7 @@ def under_todays_layout(home: Home, delivery: Delivery) -> Delivery:
     """With the fingerprints of the layout that the settings now give its path."""
     settings, file = home.settings.input, home.root / delivery.path
     if delivery.is_catalog:
-        layout: Layout | Catalog = settings.catalog_layout()
+        layout: LogLayout | CatalogLayout = settings.catalog_layout()
     elif file.is_relative_to(home.inbox):
         layout = settings.source_for(file.relative_to(home.inbox).as_posix())
     else:
@@ -132,7 +132,7 @@ def refuse_changed_settings(home: Home) -> None:
         )
 
 
-def logs_in_inbox(home: Home) -> Iterator[tuple[Path, Layout]]:
+def logs_in_inbox(home: Home) -> Iterator[tuple[Path, LogLayout]]:
     if not home.inbox.is_dir():
         raise NightfillError(f"The inbox {home.inbox} is not a folder. Create it, or correct input.inbox.")
     for file in _finished(home.inbox):
@@ -158,7 +158,7 @@ def _signature(file: Path) -> str:
     return ""
 
 
-def _files(home: Home) -> Iterator[tuple[Path, Layout | Catalog]]:
+def _files(home: Home) -> Iterator[tuple[Path, LogLayout | CatalogLayout]]:
     yield from logs_in_inbox(home)
     if home.catalog.is_dir():
         for file in sorted(_finished(home.catalog), key=os.path.getmtime):  # the newest has the last word

@@ -13,8 +13,8 @@ from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.intake.inbox import logs_in_inbox, recorded_path
 from nightfill.jobs.weekly.forgetting import DEADLINE
-from nightfill.layouts.outcomes import Context
-from nightfill.layouts.reader import Reading
+from nightfill.layouts.file_reader import FileReader
+from nightfill.layouts.row_checks import ReadOptions
 from nightfill.progress import track
 from nightfill.steps import step
 from nightfill.storage.erasures import REASON, Erased, Erasures
@@ -61,10 +61,10 @@ def raw_files(home: Home, erasure: Erasure) -> dict[str, str]:
 
     The inbox is read through, because the lake keeps nothing of filtered rows or of files not loaded.
     """
-    context = Context(home.settings.shop.timezone, home.today(), pseudonym_key(home), erasure.shoppers)
+    context = ReadOptions(home.settings.shop.timezone, home.today(), pseudonym_key(home), erasure.shoppers)
     remarks = dict.fromkeys(erasure.delivered_in, "held them when it was delivered; check any copy of it")
     for file, layout in track(list(logs_in_inbox(home)), "Searching the inbox"):
-        reading = Reading(file, layout, context)
+        reading = FileReader(file, layout, context)
         unreadable = sum(rejected["user_id"].null_count for _, rejected in reading.batches() if rejected)
         if rows := reading.filtered[REASON]:
             remarks[recorded_path(home, file)] = f"holds {rows:,} row(s) of theirs"

@@ -10,7 +10,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from nightfill.cli import airflow, database, inputs, models, pipeline, report, serve, show, status, upkeep
+from nightfill.cli import (
+    airflow,
+    database,
+    init,
+    inputs,
+    models,
+    pipeline,
+    report,
+    serve,
+    show,
+    status,
+    upkeep,
+    validate,
+)
 from nightfill.cli.common import HomeOption, visible
 from nightfill.errors import NightfillError
 
@@ -19,7 +32,20 @@ INTERRUPTED = 128 + signal.SIGINT
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 db = typer.Typer(rich_markup_mode=None)
 
-for module in (pipeline, upkeep, models, inputs, database, show, report, status, serve, airflow):
+for module in (
+    init,
+    pipeline,
+    upkeep,
+    models,
+    validate,
+    inputs,
+    database,
+    show,
+    report,
+    status,
+    serve,
+    airflow,
+):
     for command in module.COMMANDS:
         # A query may start with a `--` comment.
         app.command(context_settings={"ignore_unknown_options": command is database.sql})(command)

@@ -1,26 +1,14 @@
-"""Making a home, and running the night whole or step by step."""
+"""Running the night whole or step by step."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nightfill.cli.common import DayOption, HomeOption, open_home, visible
+from nightfill.cli.common import DayOption, HomeOption, open_home
+from nightfill.cli.init import PresetOption, ZoneOption
 
-PresetOption = Annotated[str | None, typer.Option(metavar="NAME", help="The files' layout. Default: native.")]
-ZoneOption = Annotated[
-    str | None, typer.Option(metavar="ZONE", help="The shop's time zone. Default: the preset's, else UTC.")
-]
 FullOption = Annotated[bool, typer.Option("--full", help="Refill every shopper, changed or not.")]
-
-
-def init(preset: PresetOption = None, timezone: ZoneOption = None, home: HomeOption = None) -> None:
-    """Create a home with a commented nightfill.toml."""
-    from nightfill.home import locate
-    from nightfill.setup import create_home
-
-    made = create_home(locate(home), preset, timezone)
-    print(visible(f"The home {made.root} is ready. Put logs in {made.inbox}, then run `nightfill nightly`."))
 
 
 def run(
@@ -111,4 +99,4 @@ def publish(home: HomeOption = None) -> None:
     publish.publish(opened)
 
 
-COMMANDS = (init, run, demo, nightly, ingest, sessionize, enrich, recommend, publish)
+COMMANDS = (run, demo, nightly, ingest, sessionize, enrich, recommend, publish)

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nightfill.errors import NightfillError
-from nightfill.layouts import names
+from nightfill.layouts import columns
 from nightfill.layouts.blocks import MAX_RECORD, SEEMS_CUT_OFF, Block, chunks, lines, open_text
-from nightfill.layouts.layout import Shape
+from nightfill.layouts.layout import Layout
 
 HEADER_WITHIN = 100  # lines
 
@@ -29,11 +29,11 @@ class Header:
     line: int
 
 
-def read_delimited(path: Path, layout: Shape) -> Iterator[Block]:
+def read_delimited(path: Path, layout: Layout) -> Iterator[Block]:
     csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
     with open_text(path, layout.encoding) as text:
         header = _find_header(text, layout)
-        wanted = names.needed(layout, header.names)
+        wanted = columns.needed(layout, header.names)
         lines_read = header.line
         for chunk in chunks(text):
             if (table := _parse_regular(chunk, header, wanted)) is not None:
@@ -45,7 +45,7 @@ def read_delimited(path: Path, layout: Shape) -> Iterator[Block]:
             yield block
 
 
-def _find_header(text: IO[str], layout: Shape) -> Header:
+def _find_header(text: IO[str], layout: Layout) -> Header:
     """The first row that has the required names; failing that, the one that comes closest."""
     if layout.columns:
         return Header(list(layout.columns), layout.separator or ",", 0)
@@ -58,13 +58,13 @@ def _find_header(text: IO[str], layout: Shape) -> Header:
         while cells and not cells[-1]:
             cells.pop()
         candidates.append(Header(cells, separator, number))
-        if not names.missing(layout, cells):
+        if not columns.missing(layout, cells):
             return candidates[-1]
     if any("\0" in name for header in candidates for name in header.names):
         raise UnicodeError  # UTF-16 with no byte-order mark passes for UTF-8
     if not any(header.names for header in candidates):
         raise NightfillError("It is empty. Export it again, or remove it.")
-    return min(candidates, key=lambda header: len(names.missing(layout, header.names)))
+    return min(candidates, key=lambda header: len(columns.missing(layout, header.names)))
 
 
 def _parse_regular(chunk: str, header: Header, wanted: list[str]) -> pa.Table | None:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.layouts.blocks import Block, parse_json
-from nightfill.layouts.layout import Shape
-from nightfill.layouts.names import first_step, matching
+from nightfill.layouts.columns import first_step, matching
+from nightfill.layouts.layout import Layout
 
 NOT_A_VALUE = "\0not a value"  # stands for a list, an object or broken JSON where one value belongs
 DESCRIPTIONS = ("title", "category")
@@ -19,7 +19,7 @@ NO_TEXT = pa.scalar(None, pa.string())
 Values: TypeAlias = pa.Table | pa.Array | list[Any]
 
 
-def extract(block: Block, layout: Shape) -> pa.Table:
+def extract(block: Block, layout: Layout) -> pa.Table:
     """A row per record, or per element of its expanded list. Text is trimmed, and null where blank.
 
     Beside the roles, `record` is the record's index in the block and `broken` says why it is unreadable.

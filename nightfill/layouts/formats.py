@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nightfill.errors import NightfillError
-from nightfill.layouts import names
+from nightfill.layouts import columns
 from nightfill.layouts.blocks import CUT_OFF, Block, chunks, is_gzip, open_text, parse_json
 from nightfill.layouts.delimited import read_delimited
-from nightfill.layouts.layout import Shape
+from nightfill.layouts.layout import Layout
 
 EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".inter", ".item"], "csv"),
@@ -23,7 +23,7 @@ EXTENSIONS = {
 PARQUET_ROWS = 65_536
 
 
-def read_blocks(path: Path, layout: Shape) -> Iterator[Block]:
+def read_blocks(path: Path, layout: Layout) -> Iterator[Block]:
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
     kind = EXTENSIONS.get(extension) or layout.format or ("csv" if extension == ".txt" else None)
     if kind is None:
@@ -47,7 +47,7 @@ def read_blocks(path: Path, layout: Shape) -> Iterator[Block]:
         raise NightfillError(f"It cannot be read ({cause}). Deliver a whole, readable copy.") from None
 
 
-def _read_json_lines(path: Path, layout: Shape) -> Iterator[Block]:
+def _read_json_lines(path: Path, layout: Layout) -> Iterator[Block]:
     keys: set[str] = set()
     with open_text(path, layout.encoding) as text:
         for chunk in chunks(text):
@@ -58,7 +58,7 @@ def _read_json_lines(path: Path, layout: Shape) -> Iterator[Block]:
             yield block
     if not keys:
         raise NightfillError("It holds no JSON objects. Export it again, with one object a line.")
-    names.require(layout, keys)
+    columns.require(layout, keys)
 
 
 def _parse_json_lines(chunk: str) -> Block:
@@ -77,13 +77,15 @@ def _parse_json_lines(chunk: str) -> Block:
     return Block(records, sorted(set().union(*records)), broken)
 
 
-def _read_parquet(path: Path, layout: Shape) -> Iterator[Block]:
+def _read_parquet(path: Path, layout: Layout) -> Iterator[Block]:
     with gzip.open(path) if is_gzip(path) else path.open("rb") as source:
         file = pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
         header = file.schema_arrow.names
         # Spark and Hive write instants as INT96, which Arrow takes for times with no zone.
         instants = {column.path for column in file.schema if column.physical_type == "INT96"}
-        for batch in file.iter_batches(PARQUET_ROWS, columns=names.needed(layout, header), use_threads=False):
+        for batch in file.iter_batches(
+            PARQUET_ROWS, columns=columns.needed(layout, header), use_threads=False
+        ):
             fields = [
                 f.with_type(pa.timestamp("us", "UTC")) if f.name in instants else f for f in batch.schema
             ]

@@ -4,40 +4,59 @@ import re
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import WHOLE_NUMBER, Catalog, Layout
+from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, LogLayout
 from nightfill.layouts.presets import preset
 from nightfill.section import Section
 
+DEFAULT_CATALOG = CatalogLayout()
 
-class Source(Layout):
+
+class Source(LogLayout):
     """A preset, changed where the user says so, for some of the inbox's files."""
 
     files: str = "*"
     """A pattern for paths inside the inbox, in any letter case; `*` also spans folders."""
     preset: str = "native"
 
+    _written: frozenset[str] = frozenset()  # the settings that the user gave
+
+    @model_validator(mode="wrap")
     @classmethod
-    def settings_over_preset(cls, own: dict[str, Any], default_preset: str) -> dict[str, Any]:
-        name = str(own.get("preset", default_preset))
-        base = _known(name).model_dump()
+    def _over_preset(cls, own: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(own, dict):
+            return validate(own)
+        base = _known(str(own.get("preset", "native"))).model_dump()
         # A column that the user names must be there: a typo may not turn every view into a purchase.
         base["optional"] = [role for role in base["optional"] if role not in own]
-        merged = {**base, **own, "preset": name}
+        merged = base | own
         if isinstance(own.get("events"), dict):
             merged["events"] = base["events"] | own["events"]
         if isinstance(own.get("filters"), list):
             merged["filters"] = [*base["filters"], *own["filters"]]
-        return merged
+        source = validate(merged)
+        source._written = frozenset(own)
+        return source
+
+    def choices(self) -> dict[str, Any]:
+        """The preset's name, and what the user set differently."""
+        base, own = preset(self.preset).model_dump(mode="json"), self.model_dump(mode="json")
+        own["events"] = dict(own["events"].items() - base["events"].items()) or base["events"]
+        added = self.filters[len(base["filters"]) :]
+        own["filters"] = [rule.model_dump(exclude_defaults=True) for rule in added] or base["filters"]
+        return {"preset": self.preset} | {
+            name: own[name] for name in base if name in self._written and own[name] != base[name]
+        }
 
 
 @cache
 def plain_source(name: str) -> Source:
-    return Source(**preset(name).model_dump(), preset=name)
+    preset(name)  # refuses an unknown name in one line
+    return Source(preset=name)
 
 
 class Input(Section):
@@ -51,7 +70,7 @@ class Input(Section):
     """Item ids, such as postage, that stay in histories but are never suggested or inferred."""
     sources: tuple[Source, ...] = ()
     """Your own layouts, as [[input.sources]] tables. A file takes the first whose `files` it matches."""
-    catalog: Catalog | None = None
+    catalog: CatalogLayout | None = None
     """The layout of the files in catalog/, as an [input.catalog] table, if they have other columns."""
 
     @field_validator("preset")
@@ -66,9 +85,7 @@ class Input(Section):
         if not isinstance(sources, list | tuple):
             raise ValueError("write each source as a [[input.sources]] table")
         default = info.data.get("preset", "native")
-        return [
-            Source.settings_over_preset(own, default) if isinstance(own, dict) else own for own in sources
-        ]
+        return [{"preset": default} | own if isinstance(own, dict) else own for own in sources]
 
     def source_for(self, path_in_inbox: str) -> Source:
         matching = (s for s in self.sources if fnmatchcase(path_in_inbox.lower(), s.files.lower()))
@@ -78,15 +95,15 @@ class Input(Section):
         whole = any(layout.whole_number_ids for layout in (preset(self.preset), *self.sources))
         return re.sub(WHOLE_NUMBER, r"\1", user_id) if whole else user_id
 
-    def catalog_layout(self) -> Catalog:
-        return self.catalog or Catalog()
+    def catalog_layout(self) -> CatalogLayout:
+        return self.catalog or DEFAULT_CATALOG
 
     def unsuggestible(self) -> set[str]:
         layouts = [preset(self.preset), *self.sources]
         return {*self.never_suggest, *(item for layout in layouts for item in layout.never_suggest)}
 
 
-def _known(name: str) -> Layout:
+def _known(name: str) -> LogLayout:
     try:
         return preset(name)
     except NightfillError as error:

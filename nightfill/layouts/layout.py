@@ -4,8 +4,8 @@ import hashlib
 import io
 import json
 import re
-from functools import cache
-from typing import Annotated, Literal, Self
+from functools import cache, cached_property
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -21,12 +21,15 @@ Role = Literal["event", "order_id", "title", "category", "available"]
 
 WHOLE_NUMBER = r"^(\d+)\.0+$"
 # The options that decide an event's ids and instant. Read under two values, one event would become two.
-IDENTITY = {"user_id", "item_id", "order_id", "whole_number_ids", "timestamp", "time_format", "timezone"}
+IDENTITY = frozenset(
+    {"preset", "user_id", "item_id", "order_id", "whole_number_ids", "timestamp", "time_format", "timezone"}
+)
+NOT_IN_FINGERPRINT = {"files", "never_suggest"}
 
 _zones = cache(available_timezones)
 
 
-class Shape(Section):
+class Layout(Section):
     """What logs and catalogs have in common."""
 
     format: Literal["csv", "jsonl", "parquet"] | None = None
@@ -65,14 +68,28 @@ class Shape(Section):
     def required(self) -> dict[str, tuple[str, ...]]:
         return {role: paths for role, paths in self.paths().items() if paths and role not in self.optional}
 
-    def fingerprint(self, only: set[str] | None = None) -> str:
-        """Of what decides how a file is read. An option that a later release adds leaves it as it is."""
-        unread = {"files", "preset", "never_suggest"}
-        chosen = self.model_dump(mode="json", include=only, exclude=unread, exclude_defaults=True)
-        return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:16]
+    def fingerprint(self, only: frozenset[str] | None = None) -> str:
+        """Of the user's own choices, so that it outlasts a release that changes a default or a preset."""
+        if only not in self._fingerprints:
+            chosen = {
+                name: value
+                for name, value in self.choices().items()
+                if name not in NOT_IN_FINGERPRINT and (only is None or name in only)
+            }
+            digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode())
+            self._fingerprints[only] = digest.hexdigest()[:16]
+        return self._fingerprints[only]
+
+    def choices(self) -> dict[str, Any]:
+        """The settings that differ from the defaults."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @cached_property
+    def _fingerprints(self) -> dict[frozenset[str] | None, str]:
+        return {}
 
 
-class Catalog(Shape):
+class CatalogLayout(Layout):
     item_id: Paths = Field(default=("item_id", "parent_asin", "asin", "item_id:token"), min_length=1)
     title: Paths = ("title", "*title:token*")
     category: Paths = ("category", "categories", "category_l1", "genre", "categories:token*", "genre:token*")
@@ -107,7 +124,7 @@ class Filter(Section):
         return self.matches or self.unless or ""
 
 
-class Layout(Shape):
+class LogLayout(Layout):
     user_id: Paths = Field(default=("user_id",), min_length=1)
     timestamp: Paths = Field(default=("timestamp",), min_length=1)
     event: Paths = ("event",)

@@ -3,10 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill.layouts.layout import Layout
+from nightfill.layouts.layout import LogLayout
 
 
-def fill_from_order(rows: pa.Table, layout: Layout) -> pa.Table:
+def fill_from_order(rows: pa.Table, layout: LogLayout) -> pa.Table:
     rows = _fill(rows, "timestamp", rows["order_id"])
     # Two orders can have the same name, so their times tell them apart.
     order = pc.binary_join_element_wise(rows["order_id"], rows["timestamp"], "\n")

@@ -1,13 +1,21 @@
-"""User ids that are email addresses."""
+"""Keeping email addresses out of what is stored: pseudonyms for user ids, and redaction for all else."""
 
 import hmac
 import re
 
-_EMAIL = re.compile(r"[^@]+@[^@\s]+\.[^@\s]+")
+import pyarrow as pa
+import pyarrow.compute as pc
+
+HIDDEN = "[email]"
+
+_DOMAIN = r"(?!\dx\.)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,63}"  # logo@2x.png is an image
+_PROVIDER = r"(?:gmail|googlemail|hotmail|outlook|yahoo|icloud|aol|gmx|protonmail)\b"  # typed with no ending
+_ADDRESS = re.compile(rf"\w[\w.%+'&=-]{{0,63}}@(?:{_DOMAIN}|{_PROVIDER})", re.IGNORECASE)
 
 
 def is_email(user_id: str) -> bool:
-    return _EMAIL.fullmatch(user_id) is not None
+    """Whether a user id is taken for an email. A mistyped address gives a shopper away as well."""
+    return "@" in user_id
 
 
 def stored_id(user_id: str, key: bytes | None) -> str:
@@ -16,3 +24,20 @@ def stored_id(user_id: str, key: bytes | None) -> str:
         return user_id
     email = user_id.lower()
     return hmac.digest(key, email.encode(errors="surrogateescape"), "sha256").hex()[:32] if key else email
+
+
+def redact(text: str) -> str:
+    """The text with `[email]` in place of each address. "Mug @ 2.50" and "A@1" hold none."""
+    return _ADDRESS.sub(HIDDEN, text) if "@" in text else text
+
+
+def redact_column(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    suspects = pc.unique(text.filter(pc.match_substring(text, "@")))
+    if not suspects:
+        return text
+    redacted = pa.array(map(redact, suspects.to_pylist()), text.type)
+    return pc.coalesce(pc.take(redacted, pc.index_in(text, suspects)), text)
+
+
+def holds_email(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.not_equal(redact_column(text), text)

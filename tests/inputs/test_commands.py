@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from nightfill.cli import inputs
+from nightfill.cli.validate import validate
 from nightfill.errors import NightfillError
 from nightfill.jobs.intake import validate as job
 from nightfill.layouts import blocks
@@ -20,7 +21,7 @@ LOG = (
 def test_validate_shows_the_reading_and_loads_nothing(home, capsys):
     (home.inbox / "a.csv").write_text(LOG)
     before = sorted(home.root.rglob("*"))
-    inputs.validate(home.inbox / "a.csv", home=home.root)
+    validate(home.inbox / "a.csv", home=home.root)
     shown = " ".join(capsys.readouterr().out.split())
     for text in (
         "read 11 kept 2 duplicate 8",
@@ -38,22 +39,22 @@ def test_validate_names_a_better_preset_with_no_home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.csv").write_text("timestamp,visitorid,event,itemid\n1700000000000,1,view,2\n")
     with pytest.raises(NightfillError, match=r"no column user_id.*retailrocket fits"):
-        inputs.validate(tmp_path / "a.csv")
+        validate(tmp_path / "a.csv")
     assert job.validate(None, tmp_path / "a.csv", "retailrocket").better_preset is None
 
 
 def test_validate_reads_only_the_start_of_a_large_file(home, monkeypatch):
     monkeypatch.setattr(blocks, "MAX_RECORD", 50)
     (home.inbox / "a.csv").write_text(LOG + "2,B,2024-01-03\n" * 1000)
-    reading = job.validate(home, home.inbox / "a.csv").reading
-    assert not reading.complete
-    assert 0 < reading.rows_read < 100
+    reader = job.validate(home, home.inbox / "a.csv").reader
+    assert not reader.complete
+    assert 0 < reader.rows_read < 100
 
 
 def test_validate_knows_a_catalog_by_its_folder(home):
     (home.catalog / "a.csv").write_text("item_id,available\nA,no\nB,\nC,soon\n")
     result = job.validate(home, home.catalog / "a.csv")
-    assert (result.rows["available"].to_pylist(), result.reading.rejected.total()) == ([False, None], 1)
+    assert (result.rows["available"].to_pylist(), result.reader.rejected.total()) == ([False, None], 1)
 
 
 def test_validate_escapes_what_the_locale_cannot_spell(tmp_path):

@@ -73,9 +73,9 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_reads_as_the_clean_file_does(read, name):
-    reading = read(SAME[name], name)
-    assert (reading.error, reading.rows_read, reading.events) == (None, 3, EVENTS)
-    assert [row["title"] for row in reading.rows] == ['Mug, "large"', "Café", None]
+    reader = read(SAME[name], name)
+    assert (reader.error, reader.rows_read, reader.events) == (None, 3, EVENTS)
+    assert [row["title"] for row in reader.rows] == ['Mug, "large"', "Café", None]
 
 
 REFUSED = {
@@ -145,9 +145,9 @@ def test_the_settings_that_refusals_name_work(read):
     ],
 )
 def test_a_broken_row_is_rejected_and_the_rest_loads(read, row, reason):
-    reading = read(f"{HEADER}1,A,2025-06-02\n{row}\n2,B,2024-01-01\n")
-    (reject,) = reading.rejects
-    assert (reading.error, reading.good, reading.rows_read, reject["record"]) == (None, 2, 3, 2)
+    reader = read(f"{HEADER}1,A,2025-06-02\n{row}\n2,B,2024-01-01\n")
+    (reject,) = reader.rejects
+    assert (reader.error, reader.good, reader.rows_read, reject["record"]) == (None, 2, 3, 2)
     assert reason in reject["reason"]
     assert not any("secret" in text or "\0" in text for text in map(str, reject.values()))
 
@@ -155,20 +155,20 @@ def test_a_broken_row_is_rejected_and_the_rest_loads(read, row, reason):
 def test_broken_json_records_are_rejected(read):
     nested = '{"user_id": {"id": 1}, "item_id": 1, "timestamp": 1700000000}\n'
     half_a_character = '{"user_id": 1, "item_id": 1, "timestamp": 1700000000, "title": "\\ud83d"}\n'
-    reading = read(JSON_LINES + "oops\n" + nested + half_a_character, "log.jsonl")
-    assert (reading.error, reading.good, [row["record"] for row in reading.rejects]) == (None, 4, [4, 5])
+    reader = read(JSON_LINES + "oops\n" + nested + half_a_character, "log.jsonl")
+    assert (reader.error, reader.good, [row["record"] for row in reader.rejects]) == (None, 4, [4, 5])
 
 
 @pytest.mark.parametrize("time", ["2024-02-30", "soon"])
 def test_a_bad_last_time_with_no_line_end_is_one_reject(read, time):
-    reading = read(HEADER + f"1,A,2024-01-01\n2,A,2024-01-02\n3,A,{time}")
-    assert (reading.error, reading.good, len(reading.rejects)) == (None, 2, 1)
+    reader = read(HEADER + f"1,A,2024-01-01\n2,A,2024-01-02\n3,A,{time}")
+    assert (reader.error, reader.good, len(reader.rejects)) == (None, 2, 1)
 
 
 def test_guests_do_not_become_one_shopper_in_silence(read):
-    reading = read(HEADER + "\\N,A,2024-01-01\nNone,A,2024-01-01\n")
-    assert reading.filtered == {"no shopper": 1}
-    assert "'None' is kept as one shopper" in reading.warnings()[0]
+    reader = read(HEADER + "\\N,A,2024-01-01\nNone,A,2024-01-01\n")
+    assert reader.filtered == {"no shopper": 1}
+    assert "'None' is kept as one shopper" in reader.warnings()[0]
 
 
 def test_format_applies_to_a_txt_file(read):
@@ -176,8 +176,8 @@ def test_format_applies_to_a_txt_file(read):
 
 
 def test_placeholder_shoppers_are_filtered(read):
-    reading = read(HEADER + "".join(f"{user},A,2024-01-01\n" for user in ("", "NULL", "(not set)", "0")))
-    assert (reading.filtered, [event[0] for event in reading.events]) == ({"no shopper": 3}, ["0"])
+    reader = read(HEADER + "".join(f"{user},A,2024-01-01\n" for user in ("", "NULL", "(not set)", "0")))
+    assert (reader.filtered, [event[0] for event in reader.events]) == ({"no shopper": 3}, ["0"])
 
 
 def test_ids_that_passed_through_a_float(read):
@@ -187,9 +187,9 @@ def test_ids_that_passed_through_a_float(read):
     assert "'1,111'" in read(HEADER + '"1,234",A,2024-01-01\n').warnings()[0]
     assert read(text, whole_number_ids=True).events[0][0] == "12"
     floats = {"user_id": [12.0, 2.0**60, None], "item_id": [1, 2, 3], "timestamp": [1.7e12] * 3}
-    reading = read(parquet(floats), "log.parquet")
-    assert reading.events == [("12", "1", "purchase", "2023-11-14T22:13:20")]
-    assert (reading.rejected.total(), reading.filtered.total()) == (1, 1)
+    reader = read(parquet(floats), "log.parquet")
+    assert reader.events == [("12", "1", "purchase", "2023-11-14T22:13:20")]
+    assert (reader.rejected.total(), reader.filtered.total()) == (1, 1)
 
 
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
@@ -213,8 +213,8 @@ def test_parquet_times(read, unit, zone, int96, hour):
 def test_standard_csv_survives_any_chunk_boundary(read, monkeypatch, items, separator, quoting):
     monkeypatch.setattr(blocks, "MAX_RECORD", 50)
     rows = [ROWS[0][:3], *(["1", item, "2024-01-01"] for item in items)]
-    reading = read(written(rows, delimiter=separator, quoting=quoting))
-    assert (reading.error, [event[1] for event in reading.events]) == (None, [item.strip() for item in items])
+    reader = read(written(rows, delimiter=separator, quoting=quoting))
+    assert (reader.error, [event[1] for event in reader.events]) == (None, [item.strip() for item in items])
 
 
 @QUICK
@@ -227,8 +227,7 @@ def test_standard_csv_survives_any_chunk_boundary(read, monkeypatch, items, sepa
 def test_damage_never_crashes_the_reader(read, name, place, noise, cut):
     content = SAME[name] if isinstance(SAME[name], bytes) else SAME[name].encode()
     at = int(place * len(content))
-    reading = read(content[:at] + noise + content[at + cut :], name)
+    reader = read(content[:at] + noise + content[at + cut :], name)
     assert (
-        reading.error
-        or reading.rows_read == len(reading.rows) + len(reading.rejects) + reading.filtered.total()
+        reader.error or reader.rows_read == len(reader.rows) + len(reader.rejects) + reader.filtered.total()
     )

@@ -131,18 +131,18 @@ EXPORTS = {
 @pytest.mark.parametrize("name", preset_names())
 def test_preset(read, name):
     file, content, filtered = EXPORTS[name]
-    reading = read(content, file, preset=name, zone="Asia/Tokyo")
-    assert reading.events == [("u", "01", "purchase", NOON), ("u", "2", "purchase", NOON)]
-    assert (reading.error, reading.rows_read, reading.warnings()) == (None, 2 + filtered, [])
-    assert not any(row["title"] for row in reading.rows)
+    reader = read(content, file, preset=name, zone="Asia/Tokyo")
+    assert reader.events == [("u", "01", "purchase", NOON), ("u", "2", "purchase", NOON)]
+    assert (reader.error, reader.rows_read, reader.warnings()) == (None, 2 + filtered, [])
+    assert not any(row["title"] for row in reader.rows)
 
 
 def test_segment_views_hold_one_product(read):
     view = segment("Viewed Product", product_id="3", name="Mug")
-    reading = read(
+    reader = read(
         lines(view, segment("Order Completed", products=[{"product_id": "4"}])), "a.json", preset="segment"
     )
-    assert [(r["item_id"], r["event"], r["title"]) for r in reading.rows] == [
+    assert [(r["item_id"], r["event"], r["title"]) for r in reader.rows] == [
         ("3", "view", "Mug"),
         ("4", "purchase", None),
     ]
@@ -150,10 +150,10 @@ def test_segment_views_hold_one_product(read):
 
 def test_a_cell_of_broken_json_is_rejected(read):
     file, content, _ = EXPORTS["snowplow"]
-    reading = read(
+    reader = read(
         content + table(["u", NOON, '[{"id": ', '{"type": "transaction"}']), file, preset="snowplow"
     )
-    assert (reading.good, [row["record"] for row in reading.rejects]) == (2, [3])
+    assert (reader.good, [row["record"] for row in reader.rejects]) == (2, [3])
 
 
 def test_a_layout_of_ones_own(read):
@@ -163,7 +163,7 @@ def test_a_layout_of_ones_own(read):
         "did": "Bought",
         "lines": [{"sku": "A"}, {"sku": "B"}],
     }
-    reading = read(
+    reader = read(
         lines({**order, "env": "live"}, {**order, "env": "test"}, {**order, "env": "live", "did": "liked"}),
         "a.jsonl",
         **{
@@ -176,8 +176,8 @@ def test_a_layout_of_ones_own(read):
         **{"time_format": "%d.%m.%Y %H:%M", "timezone": "Europe/Berlin", "events": {"bought": "purchase"}},
         filters=[{"reason": "test order", "column": "env", "unless": "^live$"}],
     )
-    assert reading.events == [("5", "A", "purchase", NOON), ("5", "B", "purchase", NOON)]
-    assert reading.filtered == {"test order": 2, "unknown event 'liked'": 2}
+    assert reader.events == [("5", "A", "purchase", NOON), ("5", "B", "purchase", NOON)]
+    assert reader.filtered == {"test order": 2, "unknown event 'liked'": 2}
 
 
 def test_an_unread_kind_column_does_not_pass_in_silence(read):
@@ -226,6 +226,6 @@ def test_an_unknown_preset_lists_the_known_ones():
     ],
 )
 def test_real_exports(read, file, name, rows, events):
-    reading = read(DATA / "exports" / file, preset=name)
-    distinct = {(event, row["order_id"]) for event, row in zip(reading.events, reading.rows, strict=True)}
-    assert (reading.error, reading.rejects, reading.rows_read, len(distinct)) == (None, [], rows, events)
+    reader = read(DATA / "exports" / file, preset=name)
+    distinct = {(event, row["order_id"]) for event, row in zip(reader.events, reader.rows, strict=True)}
+    assert (reader.error, reader.rejects, reader.rows_read, len(distinct)) == (None, [], rows, events)

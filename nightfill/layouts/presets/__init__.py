@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import Layout
+from nightfill.layouts.layout import LogLayout
 
 
 def preset_names() -> list[str]:
@@ -14,7 +14,7 @@ def preset_names() -> list[str]:
 
 
 @cache
-def preset(name: str) -> Layout:
+def preset(name: str) -> LogLayout:
     if name not in preset_names():
         raise NightfillError(f"There is no preset {name!r}. Choose from: {', '.join(preset_names())}.")
-    return Layout.model_validate(tomllib.loads((files(__name__) / f"{name}.toml").read_text("utf-8")))
+    return LogLayout.model_validate(tomllib.loads((files(__name__) / f"{name}.toml").read_text("utf-8")))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import Shape
+from nightfill.layouts.layout import Layout
 
 
 def matching(wanted: str, names: Collection[str]) -> list[str]:
@@ -29,7 +29,7 @@ def as_spelled(paths: tuple[str, ...], names: Collection[str]) -> list[str]:
     return [f"{name}.{rest}" if rest else name for found, rest in steps for name in found]
 
 
-def columns_by_role(layout: Shape, names: Collection[str]) -> dict[str, list[str]]:
+def columns_by_role(layout: Layout, names: Collection[str]) -> dict[str, list[str]]:
     """The top-level columns that each role is read from, for the roles that have any."""
     found = {
         role: [name for path in paths for name in first_step(path, names)[0]]
@@ -38,12 +38,12 @@ def columns_by_role(layout: Shape, names: Collection[str]) -> dict[str, list[str
     return {role: columns for role, columns in found.items() if columns}
 
 
-def missing(layout: Shape, names: Collection[str]) -> list[str]:
+def missing(layout: Layout, names: Collection[str]) -> list[str]:
     found = columns_by_role(layout, names)
     return [paths[0] for role, paths in layout.required().items() if role not in found]
 
 
-def require(layout: Shape, names: Collection[str]) -> None:
+def require(layout: Layout, names: Collection[str]) -> None:
     if absent := missing(layout, names):
         raise NightfillError(
             f"It has no column {', '.join(absent)}. Choose another preset, or name its columns in the "
@@ -51,7 +51,7 @@ def require(layout: Shape, names: Collection[str]) -> None:
         )
 
 
-def needed(layout: Shape, header: list[str]) -> list[str]:
+def needed(layout: Layout, header: list[str]) -> list[str]:
     """The columns of a table that the layout reads."""
     require(layout, header)
     for path in (path for paths in layout.paths().values() for path in paths):

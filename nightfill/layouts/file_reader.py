@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 
 from nightfill.errors import NightfillError
 from nightfill.layouts.blocks import SEEMS_CUT_OFF
-from nightfill.layouts.endings import last_cell_is_cut
+from nightfill.layouts.columns import as_spelled, matching
 from nightfill.layouts.extract import extract
 from nightfill.layouts.formats import read_blocks
-from nightfill.layouts.layout import Catalog, Layout
-from nightfill.layouts.names import as_spelled, matching
+from nightfill.layouts.layout import CatalogLayout, LogLayout
 from nightfill.layouts.orders import fill_from_order
-from nightfill.layouts.outcomes import Context, Sieve, sift_catalog, sift_events
+from nightfill.layouts.row_checks import CheckedRows, ReadOptions, check_catalog_rows, check_log_rows
+from nightfill.layouts.truncation import last_cell_is_cut
+from nightfill.storage.emails import redact
 from nightfill.storage.erasures import REASON
 
 NAMED_EVENTS = 20  # unknown event names that get a count of their own
@@ -28,12 +29,12 @@ BLANK_LIKE = pa.array(["nan", "NaN", "None", "none", "NA", "N/A", "n/a", "#N/A",
 
 
 @dataclass
-class Reading:
+class FileReader:
     """One pass over a file. Its rows count only if `error` is still None at the end."""
 
     path: Path
-    layout: Layout | Catalog
-    context: Context
+    layout: LogLayout | CatalogLayout
+    options: ReadOptions
     error: str | None = None
     names: set[str] = field(default_factory=set)
     records: int = 0
@@ -56,18 +57,18 @@ class Reading:
         """The good rows and the rejected rows of each block."""
         try:
             for rows in self._rows(max_blocks):
-                if isinstance(self.layout, Catalog):
-                    sieve = sift_catalog(rows, self.layout)
+                if isinstance(self.layout, CatalogLayout):
+                    checked = check_catalog_rows(rows, self.layout)
                 else:
-                    sieve = sift_events(rows, self.layout, self.context)
-                rejected = sieve.rejected()
-                self._tally(sieve, rejected)
-                yield sieve.rows, rejected
-            self._judge()
+                    checked = check_log_rows(rows, self.layout, self.options)
+                rejected = checked.rejected()
+                self._count(checked, rejected)
+                yield checked.rows, rejected
+            self._refuse_if_mostly_bad()
         except NightfillError as error:
-            self.error = str(error)
+            self.error = redact(str(error))
         except (pa.ArrowException, ValueError, OverflowError) as error:
-            self.error = (
+            self.error = redact(
                 f"A column or a filter cannot be used ({error}). Correct it, or its [input] settings."
             )
 
@@ -91,7 +92,7 @@ class Reading:
         if self.rows_read and not self.good:
             found.append("Every row is filtered. Check the reasons with `nightfill validate`.")
         if (
-            isinstance(self.layout, Layout)
+            isinstance(self.layout, LogLayout)
             and self.layout.event
             and not as_spelled(self.layout.event, self.names)
         ):
@@ -100,11 +101,11 @@ class Reading:
                 for guess in ("event_type", "event_name", "action")
                 for name in matching(guess, self.names)
             ]
-        return found
+        return [redact(warning) for warning in found]
 
     def _rows(self, max_blocks: int | None) -> Iterator[pa.Table]:
         tables = self._extracted(max_blocks)
-        if isinstance(self.layout, Layout) and self.layout.fill_from_order:
+        if isinstance(self.layout, LogLayout) and self.layout.fill_from_order:
             if whole_file := list(tables):
                 yield fill_from_order(pa.concat_tables(whole_file), self.layout)
         else:
@@ -121,25 +122,25 @@ class Reading:
             layout = self.layout
             if (
                 block.open_ended
-                and isinstance(layout, Layout)
+                and isinstance(layout, LogLayout)
                 and last_cell_is_cut(rows, layout, block.names)
             ):
                 raise NightfillError(SEEMS_CUT_OFF)
         self.complete = next(blocks, None) is None
 
-    def _tally(self, sieve: Sieve, rejected: pa.Table | None) -> None:
-        self.good += len(sieve.rows)
-        self.filtered += sieve.filtered
-        self.known_events += sieve.known_events
-        self.has_emails |= sieve.has_emails
-        for name, count in sieve.unknown_events.most_common():
+    def _count(self, checked: CheckedRows, rejected: pa.Table | None) -> None:
+        self.good += len(checked.rows)
+        self.filtered += checked.filtered
+        self.known_events += checked.known_events
+        self.has_emails |= checked.has_emails
+        for name, count in checked.unknown_events.most_common():
             if name in self.unknown_events or len(self.unknown_events) < NAMED_EVENTS:
                 self.unknown_events[name] += count
                 self.filtered[f"unknown event {name[:40]!r}"] += count
             else:
                 self.filtered["other unknown events"] += count
-        users = sieve["user_id"]
-        ids = pa.concat_arrays([users, sieve["item_id"]])
+        users = checked["user_id"]
+        ids = pa.concat_arrays([users, checked["item_id"]])
         if formatted := ids.filter(pc.match_substring_regex(ids, FORMATTED_NUMBER)):
             self.formatted_id = re.sub("[1-9]", "1", formatted[0].as_py())  # logs hold no shopper's id
         if blank_like := users.filter(pc.is_in(users, BLANK_LIKE)):
@@ -151,7 +152,7 @@ class Reading:
             self.rejected[reason] += row["counts"]
             self.examples.setdefault(reason, rejected.filter(pc.field("reason") == reason)[:1].to_pylist()[0])
 
-    def _judge(self) -> None:
+    def _refuse_if_mostly_bad(self) -> None:
         if self.rejected.total() > self.good + self.filtered[REASON]:
             reason = self.rejected.most_common(1)[0][0]
             example = self.examples[reason]

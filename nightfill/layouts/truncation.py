@@ -3,12 +3,12 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill.layouts.layout import Layout
-from nightfill.layouts.names import columns_by_role
+from nightfill.layouts.columns import columns_by_role
+from nightfill.layouts.layout import LogLayout
 from nightfill.layouts.times import parse_times
 
 
-def last_cell_is_cut(rows: pa.Table, layout: Layout, header: list[str]) -> bool:
+def last_cell_is_cut(rows: pa.Table, layout: LogLayout, header: list[str]) -> bool:
     """A cut time can be another valid time, and a cut event name can be the blank that means a purchase."""
     if len(rows) < 3:  # too few to say what is usual
         return False
