@@ -11,14 +11,15 @@ import numpy as np
 
 from benchmarks.cart_data import DATA_SETS
 from benchmarks.cart_rnn import Recurrent
-from benchmarks.common import print_rows, quietly
+from benchmarks.common import print_rows
+from nightfill.models.cart.challenger import held_out_periods, train_bundle
+from nightfill.models.cart.metrics import METRICS, CartScores, ItemKNN, System, score
 from nightfill.models.cart.model import CartModel
 from nightfill.models.cart.recipe import CartRecipe
-from nightfill.models.cart.scores import METRICS, CartScores, ItemKNN, System, score
 from nightfill.models.cart.sessions import Sessions
-from nightfill.models.cart.weekly import held_out_periods, train_bundle
-from nightfill.models.log import to_date
-from nightfill.models.model import choose_device
+from nightfill.models.data.interactions import to_date
+from nightfill.models.networks.progress import Progress
+from nightfill.models.training.devices import choose_device
 
 TEST_DAYS = 10
 SERVED = "Served blend"
@@ -37,7 +38,7 @@ class LatestViews:
 def systems(past: Sessions, recipe: CartRecipe, device) -> dict[str, Callable[[], System]]:
     @cache
     def trained(recipe: CartRecipe) -> CartModel:
-        return train_bundle(past, held_out_periods(past), recipe, device, quietly).served
+        return train_bundle(past, held_out_periods(past), recipe, device, Progress()).served
 
     def alone(**changes) -> CartModel:
         return trained(replace(recipe, blends=False, **changes))
@@ -48,7 +49,7 @@ def systems(past: Sessions, recipe: CartRecipe, device) -> dict[str, Callable[[]
         "GRU, ids": lambda: Recurrent(past, replace(recipe, reads_text=False), device),
         "Parallel GRU, ids and text": lambda: Recurrent(past, recipe, device),
         "CNN, ids": lambda: alone(reads_text=False),
-        "CNN": lambda: replace(trained(recipe), weigher=None),
+        "CNN": lambda: replace(trained(recipe), scorer=None),
         "CNN, first clicks": lambda: alone(shortening="first"),
         "CNN, first and last clicks": lambda: alone(shortening="first_and_last"),
         SERVED: lambda: trained(recipe),

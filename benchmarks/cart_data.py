@@ -9,6 +9,7 @@ from pyarrow import csv
 
 from benchmarks.data import retail
 from nightfill.models.cart.sessions import Sessions
+from nightfill.models.data.history import number_events
 
 
 def online_retail(folder: Path) -> Sessions:
@@ -34,9 +35,13 @@ def retailrocket(folder: Path) -> Sessions:
 
 
 def _sessions(events: pa.Table, items: pa.Table) -> Sessions:
+    keys = ["user_id", "item_id", "event", "occurred_at", "timestamp"]
+    events = events.group_by(keys).aggregate([])
     for flag in ("available", "in_catalog"):
         items = items.append_column(flag, [[True] * len(items)])
-    return Sessions.from_events(events.append_column("day", events["timestamp"].cast(pa.date32())), items)
+    return Sessions.from_history(
+        number_events(events.append_column("day", events["timestamp"].cast(pa.date32()))), items
+    )
 
 
 DATA_SETS = {"retail": online_retail, "retailrocket": retailrocket}

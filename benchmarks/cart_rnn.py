@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmarks.common import quietly
 from nightfill.models.cart.recipe import CartRecipe
 from nightfill.models.cart.sessions import Sessions
-from nightfill.models.cart.teaching import examples_for, taught, untrained_output
+from nightfill.models.cart.trainer import examples_for, fitted_network, untrained_output
+from nightfill.models.networks.progress import Progress
 
 WIDTH, LENGTH = 100, 10
 
@@ -53,7 +53,9 @@ class Recurrent:
 
         torch.manual_seed(recipe.seed)
         network = GRUs(sessions, recipe.reads_text).to(device)
-        self.network = taught(network, logits, recipe, sessions, examples_for(recipe, sessions), quietly)
+        self.network = fitted_network(
+            network, logits, recipe, sessions, examples_for(recipe, sessions), Progress()
+        )
         self.ids = np.array([item.id for item in sessions.items], object)
         self.numbers = {name: number for number, name in enumerate(self.ids)}
 

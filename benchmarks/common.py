@@ -9,8 +9,8 @@ import torch
 
 from benchmarks.data import DATA_SETS
 from benchmarks.measure import print_table
-from nightfill.models.metrics import Scores
-from nightfill.models.model import choose_device
+from nightfill.models.evaluation.metrics import Scores
+from nightfill.models.training.devices import choose_device
 
 STARTED = time.monotonic()
 

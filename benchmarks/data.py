@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from nightfill.models.catalog import Catalog
-from nightfill.models.log import Log
+from nightfill.models.data.catalog import Catalog
+from nightfill.models.data.history import number_events
+from nightfill.models.data.interactions import Interactions
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ DATA_SETS = {
 }
 
 
-def load(folder: Path, name: str, file_order: bool = False) -> Log:
+def load(folder: Path, name: str, file_order: bool = False) -> Interactions:
     events, items = _beauty(folder) if name == "beauty" else retail(folder, name == "retail")
     at = pa.array(range(len(events))) if file_order else events["timestamp"]
     columns = {
@@ -40,7 +41,7 @@ def load(folder: Path, name: str, file_order: bool = False) -> Log:
     items = items.append_column("available", [[True] * len(items)]).append_column(
         "in_catalog", [[False] * len(items)]
     )
-    return Log.from_events(events, Catalog.from_table(items))
+    return Interactions.from_history(number_events(events), Catalog.from_table(items))
 
 
 def _read(path: Path, *text_columns: str) -> pa.Table:

@@ -17,14 +17,15 @@ from transformers import BertConfig, BertForMaskedLM
 from benchmarks.common import parser, print_rows
 from benchmarks.data import load
 from benchmarks.measure import apart, timed
-from nightfill.models.arrays import Ints
-from nightfill.models.gaps import NO_FILLS, Gaps
-from nightfill.models.log import Log
-from nightfill.models.model import Model
+from nightfill.models.data.arrays import Ints
+from nightfill.models.data.eligibility import Eligibility
+from nightfill.models.data.gaps import NO_FILLS, Gaps
+from nightfill.models.data.interactions import Interactions
 from nightfill.models.networks.enricher import Enricher
-from nightfill.models.networks.reader import Reader
+from nightfill.models.networks.predictor import Predictor
 from nightfill.models.networks.tokens import ROLES, Tokens
-from nightfill.models.recipe import RECIPES
+from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.recipe import RECIPES
 
 SIZES = {"paper": {}, "default": {"width": 128, "layers": 1, "heads": 2, "expansion": 2}}
 
@@ -60,11 +61,13 @@ def same_bert(enricher: Enricher) -> BertForMaskedLM:
     return bert
 
 
-def reference(enricher: Enricher, log: Log, gaps: Gaps, padded: bool = True) -> Callable[[], Tensor]:
+def reference(
+    enricher: Enricher, data: Interactions, gaps: Gaps, padded: bool = True
+) -> Callable[[], Tensor]:
     """One pass for each gap. Its inputs are made in advance, outside its time."""
     bert, length = same_bert(enricher), enricher.recipe.length
-    tokens, batches, order = Tokens.for_shoppers(log, enricher.recipe, gaps.user, NO_FILLS), [], []
-    for rows, batch in enricher.questions(tokens, gaps):
+    tokens, batches, order = Tokens.for_shoppers(data, enricher.recipe, gaps.user, NO_FILLS), [], []
+    for rows, batch in enricher.query_batches(tokens, gaps):
         items = enricher.item_rows.cpu().numpy()[batch.item] * ~batch.asked
         batches.append(
             enricher.tensor(np.stack([items, batch.role, batch.real, batch.asked]).astype(np.int64))
@@ -85,11 +88,11 @@ def reference(enricher: Enricher, log: Log, gaps: Gaps, padded: bool = True) -> 
     return answer
 
 
-def ours(enricher: Enricher, log: Log, gaps: Gaps) -> Callable[[], Tensor]:
+def ours(enricher: Enricher, data: Interactions, gaps: Gaps) -> Callable[[], Tensor]:
     def answer() -> Tensor:
-        reader = Reader(enricher)
-        states = reader.states(log, gaps)
-        best = reader.favourites(states, log, gaps.user, log.candidates, True, 1)
+        predictor = Predictor(enricher)
+        states = predictor.states(data, gaps)
+        best = predictor.top_items(states, data, gaps.user, Eligibility.for_fills(data), 1)
         return enricher.item_rows.cpu()[best[:, 0]]
 
     return answer
@@ -97,15 +100,15 @@ def ours(enricher: Enricher, log: Log, gaps: Gaps) -> Callable[[], Tensor]:
 
 def run(side: Callable, shared: bool, arguments: Namespace) -> tuple[Ints, float]:
     """The answers, and the seconds that they took."""
-    log = load(arguments.folder, arguments.name)
-    users = np.random.default_rng(0).permutation(len(log.user_ids))[: arguments.shoppers]
+    data = load(arguments.folder, arguments.name)
+    users = np.random.default_rng(0).permutation(len(data.user_ids))[: arguments.shoppers]
     recipe = RECIPES["paper"].with_networks(masks_share_a_pass=shared, **SIZES[arguments.size])
     model = Model(recipe, []).to(arguments.device)
-    model.take_in(log)
-    gaps, on_gpu = Gaps.between_sessions(log, users), arguments.device.type == "cuda"
+    model.extend_vocabulary(data)
+    gaps, on_gpu = Gaps.between_sessions(data, users), arguments.device.type == "cuda"
     with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
-        side(model.enricher, log, gaps if on_gpu else gaps[:8])().cpu()  # loads the kernels
-        answer = side(model.enricher, log, gaps)
+        side(model.enricher, data, gaps if on_gpu else gaps[:8])().cpu()  # loads the kernels
+        answer = side(model.enricher, data, gaps)
         return timed(lambda: answer().cpu().numpy())
 
 

@@ -2,15 +2,16 @@
 
 from benchmarks.common import parser, print_rows, print_scores, quietly
 from benchmarks.data import DATA_SETS, load
-from nightfill.models.blend import Blend
-from nightfill.models.candidate import train_candidate
-from nightfill.models.evaluation import hidden_sessions
-from nightfill.models.judging import enricher_alone, score_gaps
-from nightfill.models.metrics import K, Scores, tenths
-from nightfill.models.model import Model
-from nightfill.models.networks.training import train
-from nightfill.models.ranker import Ranker
-from nightfill.models.recipe import RECIPES
+from nightfill.models.evaluation.metrics import K, Scores, calibration_bins
+from nightfill.models.evaluation.systems import enricher_alone, score_gaps
+from nightfill.models.networks.progress import Progress
+from nightfill.models.networks.trainer import train
+from nightfill.models.ranking.blend import Blend
+from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.ranker import Ranker
+from nightfill.models.ranking.recipe import RECIPES
+from nightfill.models.training.backtest import hidden_sessions
+from nightfill.models.training.challenger import train_challenger
 
 PAPER_MASKING = {"mask_rate": 0.15, "knows_sessions": False, "session_items": None, "reads_text": False}
 # Enrichers that are trained and scored alone: how each differs from the default, and its epochs.
@@ -32,23 +33,23 @@ if arguments.enrichers:
     for name in arguments.enrichers:
         changes, epochs = VARIANTS[name]
         model = Model(recipe.with_networks(**changes), []).to(arguments.device)
-        model.take_in(hidden.log)
-        model.enricher = train(model.enricher, hidden.log, epochs, 0, quietly)
+        model.extend_vocabulary(hidden.data)
+        model.enricher = train(model.enricher, hidden.data, epochs, 0, Progress())
         scores[name] = score_gaps(enricher_alone(model), hidden)
     first, *others = scores
     print_scores(scores | {f"{name} minus {first}": scores[name] - scores[first] for name in others})
 else:
-    model = train_candidate(hidden.log, recipe, None, arguments.device, quietly).bundle.served
-    picks = Ranker(model, hidden.log).fill(hidden.gaps, K)
+    model = train_challenger(hidden.data, recipe, None, arguments.device, quietly).bundle.served
+    ranking = Ranker(model, hidden.data).fill(hidden.gaps, K)
     print_scores(
         {
-            "nightfill": Scores.of(hidden, picks.items),
-            "evidence alone": score_gaps(model.variant(gap_blend=Blend([], model.gap_blend.weigher)), hidden),
+            "nightfill": Scores.of(hidden, ranking.items),
+            "features alone": score_gaps(model.variant(gap_blend=Blend([], model.gap_blend.scorer)), hidden),
             "enricher alone": score_gaps(enricher_alone(model), hidden),
         }
     )
     rows = [
         [name, len(tenth), f"{tenth.confidence.mean():.3f}", f"{tenth.right.mean():.3f}"]
-        for name, tenth in tenths(hidden, picks.items, picks.scores).items()
+        for name, tenth in calibration_bins(hidden, ranking.items, ranking.scores).items()
     ]
     print_rows(["Tenth", "Fills", "Mean confidence", "Share right"], rows)

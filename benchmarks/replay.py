@@ -2,30 +2,40 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise, starmap
 
-import numpy as np
 import torch
 
 from benchmarks.common import parser, print_scores, quietly
 from benchmarks.data import DATA_SETS, load
-from nightfill.models.blend import Blend, Lessons, Weigher
-from nightfill.models.evaluation import replay_period
-from nightfill.models.evidence.columns import GROUPS
-from nightfill.models.judging import sasrec_alone
-from nightfill.models.lessons import evidence_lessons, night_lessons, past_nights
-from nightfill.models.log import Log, to_day
-from nightfill.models.metrics import K, Scores
-from nightfill.models.model import Model
-from nightfill.models.protocols import replay
-from nightfill.models.recipe import RECIPES, Recipe
-from nightfill.models.trending import Trending
-from nightfill.models.weekly import WEIGHER_RATE
+from nightfill.models.data.interactions import Interactions, to_day
+from nightfill.models.data.splits import replay
+from nightfill.models.evaluation.metrics import K, Scores
+from nightfill.models.evaluation.systems import sasrec_alone
+from nightfill.models.features import columns as c
+from nightfill.models.networks.progress import Progress
+from nightfill.models.ranking.blend import Blend
+from nightfill.models.ranking.inputs import Examples
+from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.recipe import RECIPES, Recipe
+from nightfill.models.ranking.scorer import Scorer
+from nightfill.models.training.backtest import replay_period
+from nightfill.models.training.examples import feature_examples, night_examples, past_nights
+from nightfill.models.training.run import SCORER_RATE
 
 NO_ENRICHER, READING = "no enricher and no fills", "softmax SASRec reading every fill"
+STARTS = {
+    "own": c.OWN_COUNT,
+    "neighbours": c.ALIKE,
+    "text": c.TITLE_BEST,
+    "shop": c.SHOP_BEFORE,
+    "gap": c.GAP_DAYS,
+}
+GROUPS = dict(zip(STARTS, starmap(slice, pairwise([*STARTS.values(), c.FEATURES])), strict=True))
 
 
-def ours(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
-    scores = replay_period(log, first_day, log.last_day, RECIPES["default"], device, quietly, _variants)
+def ours(data: Interactions, first_day: int, device: torch.device) -> dict[str, Scores]:
+    scores = replay_period(data, first_day, data.last_day, RECIPES["default"], device, quietly, _variants)
     scores["loss without the enricher, not refitted"] = scores["nightfill"] - scores[NO_ENRICHER]
     scores["SASRec's gain from the fills"] = scores[READING] - scores["softmax SASRec alone"]
     return scores
@@ -34,9 +44,9 @@ def ours(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
 def _variants(model: Model) -> dict[str, Model]:
     def keeping(*networks: str) -> Blend:
         """The blend with the other networks' terms taken out, and nothing refitted."""
-        whole, blend = model.next_blend, Blend(networks, model.next_blend.weigher)
+        whole, blend = model.next_blend, Blend(networks, model.next_blend.scorer)
         terms = [1 + 2 * whole.networks.index(name) + column for name in networks for column in (0, 1)]
-        blend.trust.data = whole.trust.data[[0, *terms]]
+        blend.weights.data = whole.weights.data[[0, *terms]]
         return blend
 
     return {
@@ -48,67 +58,55 @@ def _variants(model: Model) -> dict[str, Model]:
     }
 
 
-def evidence(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
-    """The weigher alone, retrained without each group of columns. The candidates stay the same."""
+def features(data: Interactions, first_day: int, device: torch.device) -> dict[str, Scores]:
+    """The scorer alone, retrained without each group of columns. The candidates stay the same."""
     recipe, parts = RECIPES["default"], defaultdict(list)
     model = Model(recipe, []).to(device).variant(next_blend=Blend([], None))
-    ablations = {"evidence alone": slice(0), **{f"evidence without {name}": g for name, g in GROUPS.items()}}
-    for opening in range(first_day, log.last_day + 1, 7):
-        sheet, hits = evidence_lessons(model, past_nights(log.before(opening), recipe.blend_queries), True)
-        weighers = {}
+    ablations = {"features alone": slice(0), **{f"features without {name}": g for name, g in GROUPS.items()}}
+    for opening in range(first_day, data.last_day + 1, 7):
+        inputs, hits = feature_examples(
+            model, past_nights(data.before(opening), recipe.blend_queries), True, True
+        )
+        scorers = {}
         for name, columns in ablations.items():
-            blanked = sheet._replace(evidence=sheet.evidence.clone())
-            blanked.evidence[..., columns] = 0
-            fresh = Weigher().to(device)
-            weighers[name] = fresh.taught(
-                Lessons(blanked, hits), recipe.blend_epochs, WEIGHER_RATE, 0, quietly
+            blanked = inputs._replace(features=inputs.features.clone())
+            blanked.features[..., columns] = 0
+            fresh = Scorer().to(device)
+            scorers[name] = fresh.fitted(
+                Examples(blanked, hits), recipe.blend_epochs, SCORER_RATE, 0, Progress(), name
             )
-        for cases in replay(log, opening, opening + 6):
-            night = night_lessons(model, [cases])
-            for name, weigher in weighers.items():
-                best = Blend([], weigher).to(device)(night.sheet).topk(K).indices
+        for cases in replay(data, opening, opening + 6):
+            night = night_examples(model, [cases], True)
+            for name, scorer in scorers.items():
+                best = Blend([], scorer).to(device)(night.inputs).topk(K).indices
                 parts[name].append(Scores.of_hits(cases, night.hits.gather(1, best).cpu().numpy()))
     return {name: Scores.joined(scores) for name, scores in parts.items()}
 
 
 def paper(
-    log: Log, first_day: int, device: torch.device, recipe: Recipe = RECIPES["paper"]
+    data: Interactions, first_day: int, device: torch.device, recipe: Recipe = RECIPES["paper"]
 ) -> dict[str, Scores]:
     variants = lambda model: {"paper recipe, no fills": sasrec_alone(model, None)}  # noqa: E731
-    scores = replay_period(log, first_day, log.last_day, recipe, device, quietly, variants)
+    scores = replay_period(data, first_day, data.last_day, recipe, device, quietly, variants)
     with_fills, without = scores["nightfill"], scores["paper recipe, no fills"]
     return {"paper recipe": with_fills, "paper recipe, no fills": without, "its lift": with_fills - without}
 
 
-def small_paper(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
+def small_paper(data: Interactions, first_day: int, device: torch.device) -> dict[str, Scores]:
     """The paper recipe cut to what a CPU trains in half an hour."""
     whole = RECIPES["paper"]
     enricher = replace(whole.enricher, width=64, layers=2, heads=2, learning_rate=1e-3, max_epochs=16)
     sasrec = replace(whole.sasrec, max_epochs=60)
-    return paper(log, first_day, device, replace(whole, enricher=enricher, sasrec=sasrec))
+    return paper(data, first_day, device, replace(whole, enricher=enricher, sasrec=sasrec))
 
 
-def own_frequency(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
-    """The shopper's most bought items, then trending ones. Where nobody rebuys, trending alone."""
-    parts = []
-    for cases in replay(log, first_day, log.last_day):
-        past, order, lists = cases.log, Trending(cases.log).order, []
-        for user in cases.gaps.user:
-            counts = np.bincount(past.item[slice(*past.start[user : user + 2])], minlength=len(past.catalog))
-            lists.append(
-                order[np.argsort(counts[order] * (-1 if past.has_rebuying else 1), kind="stable")[:K]]
-            )
-        parts.append(Scores.of(cases, np.array(lists)))
-    return {"own frequency": Scores.joined(parts)}
-
-
-def rectools(log: Log, first_day: int, device: torch.device) -> dict[str, Scores]:
+def rectools(data: Interactions, first_day: int, device: torch.device) -> dict[str, Scores]:
     from benchmarks.rectools_sasrec import replay_weeks
 
-    return {"RecTools' SASRec": replay_weeks(log, first_day)}
+    return {"RecTools' SASRec": replay_weeks(data, first_day)}
 
 
-PARTS = {part.__name__: part for part in (ours, evidence, paper, small_paper, own_frequency, rectools)}
+PARTS = {part.__name__: part for part in (ours, features, paper, small_paper, rectools)}
 
 if __name__ == "__main__":
     options = parser(__doc__)

@@ -16,19 +16,21 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from benchmarks.common import parser, print_rows, quietly
+from benchmarks.common import parser, print_rows
 from benchmarks.data import DATA_SETS, load
 from benchmarks.measure import apart, timed
-from nightfill.models.arrays import Ints
-from nightfill.models.gaps import Gaps
-from nightfill.models.log import Log, to_day
-from nightfill.models.metrics import K, Scores
-from nightfill.models.model import Model
+from nightfill.models.data.arrays import Ints
+from nightfill.models.data.eligibility import Eligibility
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import Interactions, to_day
+from nightfill.models.data.splits import Cases, held_out
+from nightfill.models.evaluation.metrics import K, Scores
 from nightfill.models.networks.network import Network
-from nightfill.models.networks.reader import Reader
-from nightfill.models.networks.training import has_bfloat16, train
-from nightfill.models.protocols import Cases, held_out
-from nightfill.models.recipe import RECIPES
+from nightfill.models.networks.predictor import Predictor
+from nightfill.models.networks.progress import Progress
+from nightfill.models.networks.trainer import has_bfloat16, train
+from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.recipe import RECIPES
 
 VALIDATION_DAYS, PATIENCE = 28, 5
 SETTINGS = {"n_factors": 64, "n_heads": 2, "n_blocks": 1, "lr": 5e-3, "batch_size": 128, "n_negatives": 64}
@@ -43,9 +45,9 @@ class Outcome(NamedTuple):
 
 
 def theirs(python: Path, cases: Cases, settings: dict) -> Outcome:
-    log, best, total = cases.log, Outcome(-1, 0, 0, 0), 0.0
+    data, best, total = cases.data, Outcome(-1, 0, 0, 0), 0.0
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
-        np.savez(file.name, user=log.user, item=log.item, asked=cases.gaps.user, repeats=log.has_rebuying)
+        np.savez(file.name, user=data.user, item=data.item, asked=cases.gaps.user, repeats=data.has_rebuying)
         program = [python, Path(__file__).with_name("rectools_peer.py"), file.name, json.dumps(settings)]
         with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
@@ -66,26 +68,26 @@ def theirs(python: Path, cases: Cases, settings: dict) -> Outcome:
 
 def ours(cases: Cases, goal: float, device: torch.device) -> Outcome:
     """From scratch with one more epoch each time, until it reaches the goal or the recipe's last epoch."""
-    log = cases.log
+    data = cases.data
     for epochs in range(1, RECIPES["default"].sasrec.max_epochs + 1):
-        network, seconds = timed(trained, replace(log), epochs, device)
-        ndcg = Scores.of(cases, lists(network, log, cases.gaps.user)).ndcg.mean()
+        network, seconds = timed(trained, replace(data), epochs, device)
+        ndcg = Scores.of(cases, lists(network, data, cases.gaps.user)).ndcg.mean()
         print(f"Nightfill, {epochs} epoch(s): {ndcg:.4f} after {seconds:.1f} s", flush=True)
         if ndcg >= goal:
             break
-    return Outcome(ndcg, epochs, seconds, timed(lists, network, replace(log), np.unique(log.user))[1])
+    return Outcome(ndcg, epochs, seconds, timed(lists, network, replace(data), np.unique(data.user))[1])
 
 
-def trained(log: Log, epochs: int, device: torch.device) -> Network:
+def trained(data: Interactions, epochs: int, device: torch.device) -> Network:
     model = Model(RECIPES["default"], []).to(device)
-    model.take_in(log)
-    return train(model.sasrec, log, epochs, 0, quietly)
+    model.extend_vocabulary(data)
+    return train(model.sasrec, data, epochs, 0, Progress())
 
 
-def lists(network: Network, log: Log, users: Ints) -> Ints:
-    reader = Reader(network)
-    states = reader.states(log, Gaps.still_open(log, users))
-    return reader.favourites(states, log, users, log.candidates, log.has_rebuying, K)
+def lists(network: Network, data: Interactions, users: Ints) -> Ints:
+    predictor = Predictor(network)
+    states = predictor.states(data, Gaps.still_open(data, users))
+    return predictor.top_items(states, data, users, Eligibility.for_fills(data), K)
 
 
 if __name__ == "__main__":

@@ -50,19 +50,19 @@ def run_sampled(module: str, home: Home, *arguments: object) -> float:
     """Most shards reuse another's picks. Returns the seconds that ranking them would have added."""
     import torch
 
-    from nightfill.models.ranker import Picks, Ranker
+    from nightfill.models.ranking.ranker import Ranker, Ranking
 
-    pick, cores, turns, ranked, skipped = Ranker._pick, torch.get_num_threads(), count(), [], []
+    pick, cores, turns, ranked, skipped = Ranker._rank, torch.get_num_threads(), count(), [], []
 
     def pick_a_sample(ranker, blend, gaps, k, fills):
         if next(turns) % SAMPLE and ranked:
             skipped.append(len(gaps))
-            return Picks(*(np.resize(column, (len(gaps), k)) for column in ranked[-1][0]))
+            return Ranking(*(np.resize(column, (len(gaps), k)) for column in ranked[-1][0]))
         picks, seconds = timed(pick, ranker, blend, gaps, k, fills)
         ranked.append((picks, seconds * torch.get_num_threads() / cores))
         return picks
 
-    Ranker._pick = pick_a_sample
+    Ranker._rank = pick_a_sample
     run_step(module, home, *arguments)
     warm = ranked[cores:] or ranked  # each thread's first shard also loads the kernels and the item tables
     return sum(skipped) * sum(seconds for _, seconds in warm) / sum(len(picks.items) for picks, _ in warm)
@@ -99,7 +99,7 @@ def look_ups(home: Home) -> dict[str, float]:
 
 
 @dataclass
-class Trial:
+class Comparison:
     folder: Path
     shop: Shop
     sampled: bool = False
@@ -159,9 +159,9 @@ class Trial:
 
 
 def main(folder: Path) -> None:
-    small = Trial(folder / "small", PAPERS_LARGEST).run()
+    small = Comparison(folder / "small", PAPERS_LARGEST).run()
     tenfold = replace(PAPERS_LARGEST, shoppers=10 * PAPERS_LARGEST.shoppers)
-    large = Trial(folder / "large", tenfold, sampled=True).run()
+    large = Comparison(folder / "large", tenfold, sampled=True).run()
     rows = []
     for name, (seconds, peak) in large.items():
         against = large[name.removeprefix("1%: ")] if name.startswith("1%") else small[name]

@@ -8,17 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from benchmarks.common import quietly
-from nightfill.models.arrays import Ints
-from nightfill.models.gaps import Gaps
-from nightfill.models.log import PURCHASE, Log
-from nightfill.models.model import Model
+from nightfill.models.data.arrays import Ints
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import PURCHASE, Interactions
+from nightfill.models.data.splits import Cases
 from nightfill.models.networks.network import Batch
+from nightfill.models.networks.progress import Progress
+from nightfill.models.networks.recipe import NetworkRecipe
 from nightfill.models.networks.sasrec import SASRec
 from nightfill.models.networks.tokens import ROLES_PER_KIND, Tokens, role
-from nightfill.models.protocols import Cases
-from nightfill.models.recipe import NetworkRecipe
-from nightfill.models.reproduction import Result, judge, leave_last_out, train_through
+from nightfill.models.paper.scenarios import Result, leave_last_out, score_network, train_through
+from nightfill.models.ranking.model import Model
 
 SWAPPED_SHOPPERS = 0.9
 
@@ -30,11 +30,11 @@ class SSEPT(SASRec):
         super().__init__(replace(recipe, width=2 * recipe.width), items)
         self.shoppers = nn.Parameter(0.02 * torch.randn(shoppers, recipe.width))
 
-    def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
-        return super().examples(replace(log, kind=log.user + PURCHASE), random)
+    def training_batches(self, data: Interactions, random: np.random.Generator) -> list[Batch]:
+        return super().training_batches(replace(data, kind=data.user + PURCHASE), random)
 
-    def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
-        return super().questions(replace(tokens, kind=tokens.user + PURCHASE), gaps)
+    def query_batches(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
+        return super().query_batches(replace(tokens, kind=tokens.user + PURCHASE), gaps)
 
     def item_vectors(self, items: Tensor) -> Tensor:
         half = self.shoppers.shape[1]
@@ -50,11 +50,11 @@ class SSEPT(SASRec):
         return super().encode(plain, vectors + personal[:, None])
 
 
-def judge_sse_pt(model: Model, cases: Cases) -> Result:
+def score_sse_pt(model: Model, cases: Cases) -> Result:
     """Trained as the model's SASRec was."""
-    log = cases.log
-    network = SSEPT(model.recipe.sasrec, len(model.vocabulary), len(log.user_ids)).to(model.device)
-    network.bind(log.catalog, model.sasrec.item_rows.cpu().numpy())
-    return judge(
-        "SSE-PT", train_through(network, log, leave_last_out(log), model.recipe.seed, quietly), cases
+    data = cases.data
+    network = SSEPT(model.recipe.sasrec, len(model.vocabulary), len(data.user_ids)).to(model.device)
+    network.bind(data.catalog, model.sasrec.item_rows.cpu().numpy())
+    return score_network(
+        "SSE-PT", train_through(network, data, leave_last_out(data), model.recipe.seed, Progress()), cases
     )

@@ -13,8 +13,8 @@ from nightfill.jobs.ranking.interleave import interleave
 from nightfill.jobs.ranking.panels import described, tonight, tonights_panel
 from nightfill.jobs.ranking.spread import spread
 from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
-from nightfill.models.gaps import Gaps
-from nightfill.models.ranker import Ranker
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.ranking.ranker import Ranker
 from nightfill.steps import step
 from nightfill.storage.scans import differences
 from nightfill.storage.schemas import ENRICHED, FILLS, HISTORIES

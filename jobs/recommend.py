@@ -15,11 +15,11 @@ from nightfill.jobs.ranking.bundles import load_bundle
 from nightfill.jobs.ranking.panels import described, tonight, tonights_panel
 from nightfill.jobs.ranking.spread import spread
 from nightfill.jobs.ranking.trending import trending_items
-from nightfill.models.gaps import Fills
-from nightfill.models.log import Log, to_date
-from nightfill.models.ranker import Ranker
-from nightfill.models.reasons import Reasons
-from nightfill.models.trending import Trending
+from nightfill.models.data.gaps import Fills
+from nightfill.models.data.interactions import Interactions, to_date
+from nightfill.models.ranking.baselines import Trending
+from nightfill.models.ranking.ranker import Ranker
+from nightfill.models.ranking.reasons import Reasons
 from nightfill.steps import step
 from nightfill.storage.scans import distinct_shoppers
 from nightfill.storage.schemas import ENRICHED, RECOMMENDATIONS
@@ -64,7 +64,7 @@ def _active_shoppers(home: Home, last_day: int) -> pa.Table:
 
 
 class Lister:
-    def __init__(self, home: Home, version: str | None, panel: Log | None) -> None:
+    def __init__(self, home: Home, version: str | None, panel: Interactions | None) -> None:
         self.panel = tonights_panel(home) if panel is None else panel
         self.enriched, self.day, self.version = ShopperTable(home.lake, "enriched"), tonight(home), version
         self.k, repeats = home.settings.recommend.k, home.settings.recommend.repeats == "auto"
@@ -100,7 +100,7 @@ class Lister:
         return pa.table(columns).cast(RECOMMENDATIONS)
 
 
-def _readable_fills(enriched: pa.Table, theirs: Log, threshold: float | None) -> Fills:
+def _readable_fills(enriched: pa.Table, theirs: Interactions, threshold: float | None) -> Fills:
     """Each gap's top fill, where it is confident enough for SASRec to read."""
     read = (pc.field("fill_rank") == 1) & (
         pc.field("confidence") >= (np.inf if threshold is None else threshold)

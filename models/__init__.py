@@ -1,1 +1,1 @@
-"""Networks, evidence, blend, training and metrics. Knows nothing of Spark, Postgres or the home."""
+"""Networks, features, blend, training and metrics. Knows nothing of Spark, Postgres or the home."""

@@ -13,10 +13,10 @@ from nightfill.jobs.ranking import spread
 from nightfill.jobs.recommend import recommend
 from nightfill.jobs.sessionize import sessionize
 from nightfill.jobs.weekly.train import train
-from nightfill.models.recipe import RECIPES
+from nightfill.models.ranking.recipe import RECIPES
 from nightfill.settings import Compute, Spark
 from nightfill.storage.shopper_table import ShopperTable
-from tests.models.conftest import QUICK
+from tests.support.recipes import QUICK
 from tests.test_training import EVENTS, LAST_DAY, home_with
 
 pytestmark = pytest.mark.spark

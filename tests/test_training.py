@@ -23,7 +23,7 @@ from nightfill.jobs.weekly.train import train
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
 from nightfill.storage.shopper_table import ShopperTable
-from tests.models.conftest import small_recipes
+from tests.support.recipes import small_recipes
 from tests.test_end_to_end import query, row_versions
 
 pytestmark = pytest.mark.spark

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.models.bundle import BrokenBundle, Bundle
 from nightfill.models.cart.bundle import load_stage
 from nightfill.models.cart.model import CartModel
-from nightfill.models.model import choose_device
-from nightfill.models.recipe import RECIPES, Recipe
+from nightfill.models.ranking.recipe import RECIPES, Recipe
+from nightfill.models.training.bundle import Bundle
+from nightfill.models.training.bundle_files import BrokenBundle
+from nightfill.models.training.devices import choose_device
 
 
 def device(home: Home) -> torch.device:
@@ -30,14 +32,18 @@ def recipe(home: Home) -> Recipe:
     return chosen.with_networks(max_epochs=settings.max_epochs) if settings.max_epochs else chosen
 
 
+def read_files(folder: Path) -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in folder.glob("*")}
+
+
 def load_bundle(home: Home, version: str) -> Bundle:
     with _refusing(f"Bundle {version}", "rollback"):
-        return Bundle.load(home.registry.folder(version), device(home))
+        return Bundle.load(read_files(home.registry.folder(version)), device(home))
 
 
 def load_cart_model(home: Home, version: str) -> CartModel:
     with _refusing(f"Cart bundle {version}", "rollback --cart"):
-        return load_stage(home.cart_registry.folder(version), "served")
+        return load_stage(read_files(home.cart_registry.folder(version)), "served")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill.models.arrays import changes
+from nightfill.models.data.arrays import changes
 from nightfill.storage.schemas import ENRICHED
 
 # "inferred" sorts first, so a gap's fills come just before the session that closes it.

@@ -1,7 +1,6 @@
 """The home's events, as the logs that the models take."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import date
 
 import pyarrow as pa
@@ -10,27 +9,29 @@ import pyarrow.compute as pc
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.intake.items import current_items, tonights_items
-from nightfill.models.catalog import Catalog
-from nightfill.models.log import COLUMNS, Log
-from nightfill.models.panel import panel
-from nightfill.storage.schemas import EVENTS
+from nightfill.models.data.catalog import Catalog
+from nightfill.models.data.history import number_events
+from nightfill.models.data.interactions import HISTORY_COLUMNS, Interactions
+from nightfill.models.data.panel import panel
+from nightfill.storage.schemas import HISTORIES
 from nightfill.storage.shopper_table import ShopperTable
 
+EVENT_COLUMNS = ["user_id", "item_id", "event", "occurred_at", "day"]
 
-def log_through(home: Home, day: date) -> Log:
+
+def log_through(home: Home, day: date) -> Interactions:
     """The panel of all events ingested, through that day."""
     due = pc.field("first_copy") & (pc.field("day") <= day)
-    batches = home.lake.dataset("events").to_batches(columns=COLUMNS, filter=due)
-    return _panel(home, batches, Catalog.from_table(current_items(home, day)))
+    history = number_events(home.lake.dataset("events").to_table(columns=EVENT_COLUMNS, filter=due))
+    catalog = Catalog.from_table(current_items(home, day))
+    return panel(history.to_reader(), catalog, home.settings.compute.panel_events)
 
 
-def tonights_panel(home: Home) -> Log:
+def tonights_panel(home: Home) -> Interactions:
     """Of the sessionized histories."""
     catalog = Catalog.from_table(tonights_items(home, tonight(home)))
-    events = ShopperTable(home.lake, "histories").batches(None, COLUMNS, described(catalog))
-    log = _panel(home, events, catalog)
-    # An item that a sample of the shoppers never took was still taken by someone, and may be suggested.
-    return replace(log, catalog=replace(catalog, in_catalog=catalog.in_catalog | (log.share < 1)))
+    events = ShopperTable(home.lake, "histories").batches(None, HISTORY_COLUMNS, described(catalog))
+    return _panel(home, events, catalog)
 
 
 def described(catalog: Catalog) -> pc.Expression:
@@ -38,8 +39,8 @@ def described(catalog: Catalog) -> pc.Expression:
     return pc.field("item_id").isin(catalog.ids)
 
 
-def _panel(home: Home, batches: Iterable[pa.RecordBatch], catalog: Catalog) -> Log:
-    events = pa.RecordBatchReader.from_batches(pa.schema(map(EVENTS.field, COLUMNS)), batches)
+def _panel(home: Home, batches: Iterable[pa.RecordBatch], catalog: Catalog) -> Interactions:
+    events = pa.RecordBatchReader.from_batches(pa.schema(map(HISTORIES.field, HISTORY_COLUMNS)), batches)
     return panel(events, catalog, home.settings.compute.panel_events)
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from nightfill.models.log import Log
-from nightfill.models.reasons import Reasons
-from nightfill.models.trending import Trending
+from nightfill.models.data.interactions import Interactions
+from nightfill.models.ranking.baselines import Trending
+from nightfill.models.ranking.reasons import Reasons
 
 
-def trending_items(panel: Log) -> pa.Table:
+def trending_items(panel: Interactions) -> pa.Table:
     """Every item that may be suggested, so that a filter by category still finds some."""
     trending, reasons = Trending(panel), Reasons(panel)
     items = trending.order

@@ -11,14 +11,16 @@ import pyarrow.compute as pc
 from nightfill.home import Home
 from nightfill.jobs.intake.items import current_items
 from nightfill.jobs.ranking.bundles import device, load_cart_model
+from nightfill.jobs.ranking.panels import EVENT_COLUMNS
 from nightfill.jobs.weekly.forgetting import delete_overdue_bundles
 from nightfill.jobs.weekly.trainings import bundle_to_beat, train_and_record, version_to_restore
 from nightfill.models.cart.bundle import CartBundle
+from nightfill.models.cart.challenger import train_challenger
 from nightfill.models.cart.recipe import CART_RECIPES
 from nightfill.models.cart.sessions import Sessions
-from nightfill.models.cart.weekly import train_candidate
-from nightfill.models.log import COLUMNS, to_date
-from nightfill.models.panel import sample
+from nightfill.models.data.history import number_events
+from nightfill.models.data.interactions import to_date
+from nightfill.models.data.panel import sample
 from nightfill.progress import track
 from nightfill.steps import step
 from nightfill.storage.registry import Training
@@ -33,7 +35,7 @@ MAX_EVENTS, MIN_DAYS = 2_000_000, 28
 def train_cart(home: Home, day: date | None = None) -> Training:
     """On the views and carts through `day`. A refused or skipped candidate is an outcome, not an error."""
     day, settings, registry = home.day_to_run(day), home.settings.train, home.cart_registry
-    sessions = Sessions.from_events(_latest_events(home, day), current_items(home, day))
+    sessions = Sessions.from_history(number_events(_latest_events(home, day)), current_items(home, day))
     through = to_date(sessions.day[sessions.ends].max()) if len(sessions.ends) else None
     recipe = replace(CART_RECIPES[settings.recipe], seed=settings.seed)
     recipe = replace(recipe, passes=min(recipe.passes, settings.max_epochs or recipe.passes))
@@ -43,7 +45,7 @@ def train_cart(home: Home, day: date | None = None) -> Training:
         registry,
         settings.recipe,
         through,
-        lambda: train_candidate(sessions, recipe, current, device(home), track),
+        lambda: train_challenger(sessions, recipe, current, device(home), track),
     )
 
 
@@ -64,5 +66,5 @@ def _latest_events(home: Home, day: date) -> pa.Table:
     counts = count_by("day", events.filter(wanted))
     days = sorted(counts, reverse=True)
     kept = max(MIN_DAYS, sum(total <= MAX_EVENTS for total in accumulate(counts[day] for day in days)))
-    latest = events.scanner(COLUMNS, wanted & (pc.field("day") >= min(days[:kept], default=day)))
+    latest = events.scanner(EVENT_COLUMNS, wanted & (pc.field("day") >= min(days[:kept], default=day)))
     return sample(latest.to_reader(), MAX_EVENTS)[0]

@@ -7,9 +7,9 @@ from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.ranking.bundles import device, recipe
 from nightfill.jobs.ranking.panels import log_through
-from nightfill.models.metrics import K
-from nightfill.models.reproduction import Result, leave_last_out, scenarios, trained_networks
-from nightfill.models.reproduction_report import Row, plot_mask_rates, summarise
+from nightfill.models.evaluation.metrics import K
+from nightfill.models.paper.report import Row, plot_mask_rates, summarise
+from nightfill.models.paper.scenarios import Result, leave_last_out, scenarios, trained_networks
 from nightfill.progress import track
 from nightfill.steps import locked
 
@@ -17,14 +17,14 @@ from nightfill.steps import locked
 def reproduce(home: Home, runs: int) -> tuple[list[Row], Path]:
     with locked(home, "reproduce"):
         cases = leave_last_out(log_through(home, home.today()))
-    if not len(leave_last_out(cases.log)) or len(cases.log.catalog) <= K:
+    if not len(leave_last_out(cases.data)) or len(cases.data.catalog) <= K:
         raise NightfillError(
             "The log needs shoppers with three events, and over ten items. Ingest a larger one."
         )
     base = recipe(home)
     results: list[Result] = []
     for run in range(runs):
-        model = trained_networks(cases.log, replace(base, seed=base.seed + run), device(home), track)
+        model = trained_networks(cases.data, replace(base, seed=base.seed + run), device(home), track)
         results += scenarios(model, cases)
     rows, plot = summarise(results), home.root / "reports" / "mask-rate.png"
     plot.parent.mkdir(exist_ok=True)

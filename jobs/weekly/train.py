@@ -10,9 +10,9 @@ from nightfill.jobs.ranking.bundles import device, recipe
 from nightfill.jobs.ranking.panels import log_through
 from nightfill.jobs.weekly.forgetting import START_AFRESH, is_due
 from nightfill.jobs.weekly.trainings import bundle_to_beat, train_and_record
-from nightfill.models.bundle import Bundle
-from nightfill.models.candidate import train_candidate
-from nightfill.models.log import to_date
+from nightfill.models.data.interactions import to_date
+from nightfill.models.training.bundle import Bundle
+from nightfill.models.training.challenger import train_challenger
 from nightfill.progress import track
 from nightfill.steps import step
 from nightfill.storage.registry import Training
@@ -37,6 +37,6 @@ def train(home: Home, day: date | None = None) -> Training:
         home.registry,
         home.settings.train.recipe,
         through,
-        partial(train_candidate, shop, recipe(home), current, device(home), track),
+        partial(train_challenger, shop, recipe(home), current, device(home), track),
         is_warm=lambda bundle: bundle.from_scratch_on < shop.last_day,
     )

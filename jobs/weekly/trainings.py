@@ -1,17 +1,17 @@
 """What training and rolling back do with a registry, whichever model it holds."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
-from pathlib import Path
 
 from nightfill.errors import Refused
+from nightfill.jobs.ranking.bundles import read_files
 from nightfill.jobs.weekly.forgetting import START_AFRESH, WAIVE_GATE, is_due, remembers_since
-from nightfill.models.bundle import CHECKSUMS, BrokenBundle, checksum
-from nightfill.models.gate import B, Candidate, Storable, Trial
-from nightfill.models.log import to_date
-from nightfill.models.periods import TooLittleData
+from nightfill.models.data.interactions import to_date
+from nightfill.models.training.bundle_files import CHECKSUMS, BrokenBundle, checksum
+from nightfill.models.training.gate import B, Challenger, Comparison, Storable
+from nightfill.models.training.periods import TooLittleData
 from nightfill.storage.registry import Evaluation, Registry, Training, Trainings
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ def train_and_record(
     registry: Registry,
     recipe: str,
     through: date | None,
-    train: Callable[[], Candidate[B]],
+    train: Callable[[], Challenger[B]],
     is_warm: Callable[[B], bool] = lambda _: False,
 ) -> Training:
     """A refused or skipped candidate is an outcome. `is_warm` tells if it started from the current bundle."""
@@ -47,14 +47,14 @@ def train_and_record(
         trainings.history = [training for training in trainings.history if training.version != version]
         trainings.current = version if candidate.promoted else trainings.current
         facts |= {"version": version, "status": "promoted" if candidate.promoted else "refused"}
-        facts |= {"reason": candidate.reason, "evaluations": evaluations(candidate.trials)}
+        facts |= {"reason": candidate.reason, "evaluations": evaluations(candidate.comparisons)}
     training = Training.model_validate(facts | {"trained_at": datetime.now(UTC)})
     trainings.history.append(training)
     registry.save(trainings)
     return training
 
 
-def evaluations(trials: Iterable[Trial]) -> list[Evaluation]:
+def evaluations(comparisons: Iterable[Comparison]) -> list[Evaluation]:
     return [
         Evaluation(
             protocol=trial.protocol,
@@ -65,18 +65,18 @@ def evaluations(trials: Iterable[Trial]) -> list[Evaluation]:
             period_end=to_date(trial.last_day),
             **estimate._asdict(),
         )
-        for trial in trials
+        for trial in comparisons
         for system, scores in trial.scores.items()
         if len(scores)
         for metric, estimate in scores.estimates().items()
     ]
 
 
-def bundle_to_beat(registry: Registry, load: Callable[[Path], B]) -> B | None:
+def bundle_to_beat(registry: Registry, load: Callable[[Mapping[str, bytes]], B]) -> B | None:
     """A broken bundle must not stand in the way of the training that replaces it."""
     version = registry.load().current
     try:
-        return load(registry.folder(version)) if version else None
+        return load(read_files(registry.folder(version))) if version else None
     except BrokenBundle as error:
         log.warning("Bundle %s is refused (%s), so the training starts afresh.", version, error)
         return None
@@ -94,7 +94,7 @@ def version_to_restore(trainings: Trainings, version: str | None) -> str:
     return version
 
 
-def _with_gate_waived(candidate: Candidate[B], current: Training) -> Candidate[B]:
+def _with_gate_waived(candidate: Challenger[B], current: Training) -> Challenger[B]:
     """A lower score no longer counts against it. Having diverged, or ending on an earlier day, still does."""
     bundle = candidate.bundle
     is_older = current.trained_through and to_date(bundle.seen_through) < current.trained_through

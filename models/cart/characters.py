@@ -7,7 +7,7 @@ import numpy as np
 from anyascii import anyascii
 from numpy.typing import NDArray
 
-from nightfill.models.arrays import Ints
+from nightfill.models.data.arrays import Ints
 
 ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789 -,;.!?:\"'/\\|_@#$%"
 SYMBOLS = len(ALPHABET) + 1  # the last stands for any other character

@@ -1,4 +1,4 @@
-"""The network and the evidence, blended."""
+"""The network and the graph, blended."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from nightfill.models.arrays import Floats, Ints
-from nightfill.models.blend import Weigher
-from nightfill.models.cart import evidence as e
+from nightfill.models.cart import graph as e
 from nightfill.models.cart.characters import Item, encode, frames
+from nightfill.models.cart.features import CANDIDATES, SOURCES, candidates
 from nightfill.models.cart.network import CharacterCNN
 from nightfill.models.cart.recipe import CartRecipe
-from nightfill.models.cart.sheet import CANDIDATES, SOURCES, candidates
-from nightfill.models.catalog import shortened
-from nightfill.models.log import to_date
+from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.data.catalog import shortened
+from nightfill.models.data.interactions import to_date
+from nightfill.models.ranking.scorer import Scorer
 
 BATCH = 128
 LINK_REASONS = {
@@ -29,7 +29,7 @@ LINK_REASONS = {
 }
 
 
-class Pick(NamedTuple):
+class ScoredItem(NamedTuple):
     item_id: str
     score: float
     source: str  # model or trending
@@ -40,7 +40,7 @@ class Visit(NamedTuple):
     """A session in a model's item numbers. Ids that it has never seen are numbered after its own."""
 
     viewed: Ints
-    strangers: list[str]
+    unknown_ids: list[str]
 
 
 @dataclass(frozen=True)
@@ -49,18 +49,20 @@ class CartModel:
     items: list[Item]  # the most carted first; the network's outputs are the first of them
     seen_through: int
     network: CharacterCNN
-    evidence: e.Evidence
-    weigher: Weigher | None  # None: the network ranks alone
+    graph: e.ItemGraph
+    scorer: Scorer | None  # None: the network ranks alone
 
-    def predict(self, viewed: Sequence[str], k: int) -> list[Pick]:
+    def predict(self, viewed: Sequence[str], k: int) -> list[ScoredItem]:
         """The likeliest cart items. A score is the item's share of the chance that all candidates have."""
         if not viewed:
-            shares = self.evidence.popularity[:, e.TRENDING]
+            shares = self.graph.popularity[:, e.TRENDING]
             best = np.argsort(-shares, kind="stable")[:k]
-            return [Pick(self.items[n].id, float(shares[n]), "trending", self._popular(n)) for n in best]
+            return [
+                ScoredItem(self.items[n].id, float(shares[n]), "trending", self._popular(n)) for n in best
+            ]
         visit, items, scores = next(self._ranked([viewed], k))
         return [
-            Pick(self._item(visit, item).id, score, "model", reason)
+            ScoredItem(self._item(visit, item).id, score, "model", reason)
             for item, score, reason in zip(
                 items.tolist(), scores.tolist(), self._reasons(visit, items), strict=True
             )
@@ -72,10 +74,10 @@ class CartModel:
             for visit, items, _ in self._ranked(sessions, k)
         ]
 
-    def sheets(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[list[str], Floats]]:
-        """Each session's candidates, with what the weigher reads of them."""
-        for visit, log_chances in self._opinions(sessions):
-            found = candidates(self.evidence, visit.viewed, log_chances)
+    def candidates(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[list[str], Floats]]:
+        """Each session's candidates, with what the scorer reads of them."""
+        for visit, log_chances in self._network_scores(sessions):
+            found = candidates(self.graph, visit.viewed, log_chances)
             yield [self._item(visit, item).id for item in found.item.tolist()], found.features
 
     @cached_property
@@ -83,18 +85,18 @@ class CartModel:
         return {item.id: number for number, item in enumerate(self.items)}
 
     def _visit(self, viewed: Sequence[str]) -> Visit:
-        strangers = [name for name in dict.fromkeys(viewed) if name not in self.numbers]
-        extra = {name: number for number, name in enumerate(strangers, len(self.items))}
-        return Visit(np.array([extra.get(name) or self.numbers[name] for name in viewed]), strangers)
+        unknown_ids = [name for name in dict.fromkeys(viewed) if name not in self.numbers]
+        extra = {name: number for number, name in enumerate(unknown_ids, len(self.items))}
+        return Visit(np.array([extra.get(name) or self.numbers[name] for name in viewed]), unknown_ids)
 
     def _item(self, visit: Visit, number: int) -> Item:
         return (
             self.items[number]
             if number < len(self.items)
-            else Item(visit.strangers[number - len(self.items)])
+            else Item(visit.unknown_ids[number - len(self.items)])
         )
 
-    def _opinions(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[Visit, Floats]]:
+    def _network_scores(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[Visit, Floats]]:
         for first in range(0, len(sessions), BATCH):
             visits = [self._visit(viewed) for viewed in sessions[first : first + BATCH]]
             clicks = frames(np.array([len(visit.viewed) for visit in visits]), self.recipe.shortening)
@@ -109,39 +111,39 @@ class CartModel:
             yield from zip(visits, logits.log_softmax(1).cpu().numpy(), strict=True)
 
     def _ranked(self, sessions: Sequence[Sequence[str]], k: int) -> Iterator[tuple[Visit, Ints, Floats]]:
-        for visit, log_chances in self._opinions(sessions):
-            if self.weigher:
-                items, features = candidates(self.evidence, visit.viewed, log_chances, max(k, CANDIDATES))
+        for visit, log_chances in self._network_scores(sessions):
+            if self.scorer:
+                items, features = candidates(self.graph, visit.viewed, log_chances, max(k, CANDIDATES))
                 with torch.no_grad():
-                    chances = self.weigher(torch.from_numpy(features)[None])[0].softmax(0).numpy()
+                    chances = self.scorer(torch.from_numpy(features)[None])[0].softmax(0).numpy()
             else:
                 items, chances = np.arange(len(log_chances)), np.exp(log_chances)
             best = np.argsort(-chances, kind="stable")[:k]
             yield visit, items[best], chances[best]
 
-    def _reasons(self, visit: Visit, picks: Ints) -> Iterator[str]:
+    def _reasons(self, visit: Visit, items: Ints) -> Iterator[str]:
         """A fact that speaks for each pick: its link of the most telling kind from the latest item."""
         own = dict.fromkeys(visit.viewed[::-1].tolist())
         sources = np.array([item for item in own if item < len(self.items)][:SOURCES], int)
-        source, kind, target, _ = self.evidence.linked(sources)
-        links = np.flatnonzero(np.isin(target, picks) & (kind != e.TWO_STEPS))
+        source, kind, target, _ = self.graph.linked(sources)
+        links = np.flatnonzero(np.isin(target, items) & (kind != e.TWO_STEPS))
         links = links[np.argsort(kind[links], kind="stable")][::-1]
         best = dict(zip(target[links].tolist(), links.tolist(), strict=True))
-        for item in picks.tolist():
+        for item in items.tolist():
             if item in own:
                 yield "viewed in this session"
             elif item in best:
-                witness = self.items[sources[source[best[item]]]]
-                yield LINK_REASONS[kind[best[item]]].format(shortened(witness.title or witness.id))
+                reason_item = self.items[sources[source[best[item]]]]
+                yield LINK_REASONS[kind[best[item]]].format(shortened(reason_item.title or reason_item.id))
             else:
                 yield self._popular(item)
 
     def _popular(self, item: int) -> str:
-        if carts := self.evidence.recent_carts[item]:
+        if carts := self.graph.recent_carts[item]:
             times = "once" if carts == 1 else f"{carts} times"
             return f"added to a cart {times} in the week to {to_date(self.seen_through)}"
         return (
             "added to a cart before"
-            if self.evidence.popularity[item, e.TRENDING]
+            if self.graph.popularity[item, e.TRENDING]
             else "viewed by shoppers before"
         )

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nightfill.models.arrays import Ints, offsets
 from nightfill.models.cart.characters import BLANK, FRAMES, SYMBOLS, Characters
 from nightfill.models.cart.recipe import CartRecipe
+from nightfill.models.data.arrays import Ints, offsets
 
 FIRST_FILTERS, FIRST_SPAN = 16, 5
 STRIDES = (1, 2, 1, 2, 1, 2, 1)  # of the layers after the first; a stride of 2 doubles the filters

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill.models.arrays import Bools, Floats, Ints, changes, hash_texts, scatter, spans
 from nightfill.models.cart.characters import Item
-from nightfill.models.catalog import Catalog
+from nightfill.models.data.arrays import Bools, Floats, Ints, changes, spans
+from nightfill.models.data.catalog import Catalog
 
 MAX_CLICKS = 1000  # of one session
 RANKING_HALF_LIFE = 30
@@ -35,24 +35,20 @@ class Sessions:
     carted: Bools
 
     @classmethod
-    def from_events(cls, events: pa.Table, items: pa.Table) -> Self:
-        """From views and carts. The same sessions whatever their order, and however often each repeats."""
+    def from_history(cls, history: pa.Table, items: pa.Table) -> Self:
+        """From the views and carts among rows with the HISTORY_COLUMNS, in any order."""
         catalog = Catalog.from_table(items)
         texts = items.take(pc.index_in(catalog.ids, items["item_id"])).select(
             ["item_id", "title", "category"]
         )
         described = list(map(Item, *(column.fill_null("").to_pylist() for column in texts.columns)))
-        events = events.filter(pc.is_in(events["item_id"], catalog.ids.filter(catalog.suggestible)))
-        user_ids = pc.unique(events["user_id"]).sort()
-        user = pc.index_in(events["user_id"], user_ids).to_numpy()
-        item = pc.index_in(events["item_id"], catalog.ids).to_numpy()
-        day, at = events["day"].cast(pa.int32()).to_numpy(), events["occurred_at"].cast(pa.int64()).to_numpy()
-        is_cart = pc.equal(events["event"], "cart").to_numpy()
-        ties = scatter(hash_texts(user_ids.to_pylist())[user], catalog.hashes[item])
-
-        order = np.lexsort((is_cart, item, ties, at, day, user))
-        order = order[changes(user[order], at[order], item[order], is_cart[order])]
-        user, day, item, is_cart = user[order], day[order], item[order], is_cart[order]
+        kept = pc.field("item_id").isin(catalog.ids.filter(catalog.suggestible)) & (
+            pc.field("event") != "purchase"
+        )
+        rows = history.filter(kept).sort_by([("user_id", "ascending"), ("position", "ascending")])
+        user = pc.index_in(rows["user_id"], pc.unique(rows["user_id"])).to_numpy()
+        item = pc.index_in(rows["item_id"], catalog.ids).to_numpy()
+        day, is_cart = rows["day"].cast(pa.int32()).to_numpy(), pc.equal(rows["event"], "cart").to_numpy()
         click = np.flatnonzero(changes(user, day, item) | ~is_cart)
         words = np.hstack([catalog.title_words, catalog.category_words])
         carted = np.logical_or.reduceat(is_cart, click)

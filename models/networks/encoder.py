@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nightfill.models.recipe import NetworkRecipe
+from nightfill.models.networks.recipe import NetworkRecipe
 
 
 class Dropout(nn.Dropout):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nightfill.models.arrays import Ints, changes, offsets, spans
-from nightfill.models.gaps import Gaps
-from nightfill.models.log import Log
+from nightfill.models.data.arrays import Ints, changes, offsets, spans
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import Interactions
 from nightfill.models.networks.network import Batch, Network
 from nightfill.models.networks.tokens import CLOSES, MASK, OPENS, Tokens, batches_by_length, padded, role
 
@@ -15,8 +15,8 @@ from nightfill.models.networks.tokens import CLOSES, MASK, OPENS, Tokens, batche
 class Enricher(Network):
     causal = False
 
-    def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
-        tokens = self._masked(Tokens.for_training(log, self.recipe, random), random)
+    def training_batches(self, data: Interactions, random: np.random.Generator) -> list[Batch]:
+        tokens = self._masked(Tokens.for_training(data, self.recipe, random), random)
         roles = tokens.roles(self.recipe)
         start, stop = random.permutation(np.array(tokens.windows(self.recipe.length)), axis=1)
         batches = []
@@ -38,7 +38,7 @@ class Enricher(Network):
         keep[lone] = True
         return tokens.where(keep)
 
-    def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
+    def query_batches(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
         """A mask for each gap, amid the observed events nearest to it."""
         cut = np.searchsorted(tokens.entry, gaps.cut)
         start, stop = self._windows(cut, *tokens.bounds(gaps.user))

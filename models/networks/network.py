@@ -8,17 +8,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nightfill.models.arrays import Bools, Ints
-from nightfill.models.catalog import Catalog
-from nightfill.models.gaps import Gaps
-from nightfill.models.log import Log
+from nightfill.models.data.arrays import Bools, Ints
+from nightfill.models.data.catalog import Catalog
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import Interactions
 from nightfill.models.networks.encoder import Encoder
+from nightfill.models.networks.recipe import NetworkRecipe
 from nightfill.models.networks.tokens import MASK, ROLES, ROLES_PER_KIND, Tokens
-from nightfill.models.recipe import NetworkRecipe
 
 WORD_ROWS = 2**14
 ITEMS_PER_TOKEN, MAX_TRAINING_TOKENS = 16, 16_384
-INFERENCE_TOKENS = {"cpu": 4096, "cuda": 65_536}
+CPU_INFERENCE_TOKENS, GPU_INFERENCE_TOKENS = 4096, 65_536
 
 
 class Batch(NamedTuple):
@@ -30,6 +30,8 @@ class Batch(NamedTuple):
 
 
 class Network(nn.Module):
+    """A subclass says how histories become batches, for training and for queries."""
+
     causal: ClassVar[bool]
 
     def __init__(self, recipe: NetworkRecipe, vocabulary_size: int) -> None:
@@ -41,11 +43,11 @@ class Network(nn.Module):
         self.roles = nn.Parameter(0.02 * torch.randn(ROLES, recipe.width))
         self.encoder = Encoder(recipe, self.causal)
 
-    def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
+    def training_batches(self, data: Interactions, random: np.random.Generator) -> list[Batch]:
         """One epoch of training."""
         raise NotImplementedError
 
-    def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
+    def query_batches(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
         """Batches that ask once for each gap, with the gaps' row numbers."""
         raise NotImplementedError
 
@@ -87,25 +89,25 @@ class Network(nn.Module):
         """One vector for each gap. Its product with a row of `table` scores that item."""
         self.eval()
         states = table.new_empty(len(gaps), table.shape[1])
-        for rows, batch in self.questions(tokens, gaps) if len(gaps) else ():
+        for rows, batch in self.query_batches(tokens, gaps) if len(gaps) else ():
             states[self.tensor(rows)] = self.encode(batch, table[self.tensor(batch.item)])
         return states
 
-    def loss(self, batch: Batch, rivals: Ints, rival_log_chance: Tensor) -> Tensor:
-        """How badly each answer stands out from the rivals. See `training.Rivals` for who they are."""
+    def loss(self, batch: Batch, negatives: Ints, log_chances: Tensor) -> Tensor:
+        """How badly each answer stands out from the negatives. A `NegativeSampler` draws them."""
         used, where = np.unique(
-            np.concatenate([batch.item.ravel(), batch.answer, rivals]), return_inverse=True
+            np.concatenate([batch.item.ravel(), batch.answer, negatives]), return_inverse=True
         )
         vectors = F.embedding(self.tensor(where), self.item_vectors(self.tensor(used)))
-        inputs, answers, others = vectors.split([batch.item.size, len(batch.answer), len(rivals)])
+        inputs, answers, others = vectors.split([batch.item.size, len(batch.answer), len(negatives)])
         states = self.encode(batch, inputs.unflatten(0, batch.item.shape))
         right: Tensor = (states * answers).sum(1)
         if self.recipe.loss == "binary":
             return (F.softplus(-right) + F.softplus((states * others).sum(1))).mean()
-        logits = torch.addmm(-rival_log_chance, states, others.T)
-        if not rival_log_chance.ndim:
-            return F.cross_entropy(logits, self.tensor(np.searchsorted(rivals, batch.answer)))
-        # Sampled rivals estimate the whole sum, and may have missed the answer's own share of it.
+        logits = torch.addmm(-log_chances, states, others.T)
+        if not log_chances.ndim:
+            return F.cross_entropy(logits, self.tensor(np.searchsorted(negatives, batch.answer)))
+        # Sampled negatives estimate the whole sum, and may have missed the answer's own share of it.
         return -torch.cat([right[:, None].type_as(logits), logits], 1).log_softmax(1)[:, 0].mean()
 
     @property
@@ -115,4 +117,4 @@ class Network(nn.Module):
 
     @property
     def inference_tokens(self) -> int:
-        return INFERENCE_TOKENS[self.items.device.type]
+        return CPU_INFERENCE_TOKENS if self.items.is_cpu else GPU_INFERENCE_TOKENS

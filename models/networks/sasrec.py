@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nightfill.models.arrays import Ints, changes
-from nightfill.models.gaps import Gaps
-from nightfill.models.log import Log
+from nightfill.models.data.arrays import Ints, changes
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import Interactions
 from nightfill.models.networks.network import Batch, Network
 from nightfill.models.networks.tokens import Tokens, batches_by_length, padded
 
@@ -14,9 +14,9 @@ from nightfill.models.networks.tokens import Tokens, batches_by_length, padded
 class SASRec(Network):
     causal = True
 
-    def examples(self, log: Log, random: np.random.Generator) -> list[Batch]:
+    def training_batches(self, data: Interactions, random: np.random.Generator) -> list[Batch]:
         # Trained on observed events alone: a fill has seen the events after it, so it gives them away.
-        tokens = Tokens.for_training(log, self.recipe, random)
+        tokens = Tokens.for_training(data, self.recipe, random)
         followed = ~np.roll(changes(tokens.user), -1)
         roles = tokens.roles(self.recipe)[followed]
         next_item, next_is_target = np.roll(tokens.item, -1)[followed], np.roll(tokens.target, -1)[followed]
@@ -29,7 +29,7 @@ class SASRec(Network):
             batches.append(Batch(tokens.item[at], roles[at], real, asked, next_item[at[asked]]))
         return batches
 
-    def questions(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
+    def query_batches(self, tokens: Tokens, gaps: Gaps) -> Iterator[tuple[Ints, Batch]]:
         roles = tokens.roles(self.recipe)
         start, stop = tokens.bounds(gaps.user)
         start = np.maximum(start, stop - self.recipe.length)

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nightfill.models.arrays import Bools, Ints, changes, offsets, spans
-from nightfill.models.gaps import Fills
-from nightfill.models.log import KINDS, PURCHASE, Log
-from nightfill.models.recipe import NetworkRecipe
+from nightfill.models.data.arrays import Bools, Ints, changes, offsets, spans
+from nightfill.models.data.gaps import Fills
+from nightfill.models.data.interactions import KINDS, PURCHASE, Interactions
+from nightfill.models.networks.recipe import NetworkRecipe
 
 MASK = len(KINDS)
 # A token's role is its kind and whether it opens and closes its session.
@@ -34,32 +34,37 @@ class Tokens:
     entry: Ints  # the entry of the log that the token is, or that a fill precedes
 
     @classmethod
-    def for_training(cls, log: Log, recipe: NetworkRecipe, random: np.random.Generator) -> Self:
+    def for_training(cls, data: Interactions, recipe: NetworkRecipe, random: np.random.Generator) -> Self:
         """Every shopper, in a new order within each session if the recipe says so."""
-        entry = np.arange(len(log))
-        order = np.argsort(log.session + random.random(len(log))) if recipe.knows_sessions else entry
-        return cls._capped(log, recipe, entry, order)
+        entry = np.arange(len(data))
+        order = np.argsort(data.session + random.random(len(data))) if recipe.knows_sessions else entry
+        return cls._capped(data, recipe, entry, order)
 
     @classmethod
-    def for_shoppers(cls, log: Log, recipe: NetworkRecipe, users: Ints, fills: Fills) -> Self:
+    def for_shoppers(cls, data: Interactions, recipe: NetworkRecipe, users: Ints, fills: Fills) -> Self:
         """A fill reads as a purchase in a session of its own, and is never a target."""
         users = np.unique(users)
-        start, stop = log.start[users], log.start[users + 1]
+        start, stop = data.start[users], data.start[users + 1]
         entry, theirs = spans(start, stop)[0], spans(*np.searchsorted(fills.cut, [start, stop]))[0]
-        tokens, cut = cls._capped(log, recipe, entry, entry), fills.cut[theirs]
+        tokens, cut = cls._capped(data, recipe, entry, entry), fills.cut[theirs]
         at = np.searchsorted(tokens.entry, cut)
-        inserted: tuple[ArrayLike, ...] = (log.user[cut], fills.item[theirs], PURCHASE, -cut, False, cut)
+        inserted: tuple[ArrayLike, ...] = (data.user[cut], fills.item[theirs], PURCHASE, -cut, False, cut)
         columns = zip(vars(tokens).values(), inserted, strict=True)
         return cls(*(np.insert(column, at, values) for column, values in columns))
 
     @classmethod
-    def _capped(cls, log: Log, recipe: NetworkRecipe, entry: Ints, shown: Ints) -> Self:
+    def _capped(cls, data: Interactions, recipe: NetworkRecipe, entry: Ints, shown: Ints) -> Self:
         """At each `entry` the one in `shown`, keeping only the last few of a large session."""
         if recipe.session_items:
-            kept = log.session_start[log.session[entry] + 1] - entry <= recipe.session_items
+            kept = data.session_start[data.session[entry] + 1] - entry <= recipe.session_items
             entry, shown = entry[kept], shown[kept]
         return cls(
-            log.user[entry], log.item[shown], log.kind[shown], log.session[entry], log.target[shown], entry
+            data.user[entry],
+            data.item[shown],
+            data.kind[shown],
+            data.session[entry],
+            data.target[shown],
+            entry,
         )
 
     def where(self, keep: Bools) -> Self:

@@ -103,7 +103,7 @@ def reproduce(
     """Run the enrichment paper's nine scenarios on this home's events."""
     opened = open_home(home)
     from nightfill.jobs.weekly import reproduce
-    from nightfill.models.reproduction_report import HEADER
+    from nightfill.models.paper.report import HEADER
 
     rows, plot = reproduce.reproduce(opened, runs)
     print_table(

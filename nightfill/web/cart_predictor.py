@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nightfill.home import Home
 from nightfill.jobs.ranking.bundles import load_cart_model
-from nightfill.models.cart.model import CartModel, Pick
+from nightfill.models.cart.model import CartModel, ScoredItem
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class CartPredictor:
     model: CartModel
     never_suggest: frozenset[str]
 
-    def predict(self, viewed: Sequence[str], k: int) -> list[Pick]:
+    def predict(self, viewed: Sequence[str], k: int) -> list[ScoredItem]:
         """A pick may be a viewed id that the bundle has never seen, and may be unavailable by now."""
         clicks = [item for item in viewed if item not in self.never_suggest]
         picks = self.model.predict(clicks, k + len(self.never_suggest))

@@ -1,51 +1,9 @@
-from contextlib import contextmanager
-from dataclasses import replace
-
 import pyarrow as pa
 import pytest
-import torch
 
-from nightfill.models.candidate import train_candidate
-from nightfill.models.catalog import Catalog
-from nightfill.models.log import Log
-from nightfill.models.recipe import RECIPES, Recipe
 from nightfill.simulation import Shop
-
-QUICK = replace(Recipe().with_networks(width=16, layers=1, max_epochs=2), blend_queries=150, blend_epochs=4)
-
-
-@contextmanager
-def small_recipes():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(RECIPES, "default", QUICK)
-        # Untrained networks with no evidence: a bad candidate.
-        patch.setitem(RECIPES, "paper", replace(QUICK.with_networks(learning_rate=0), blends=False))
-        yield
-
-
-def make_log(events, titles=None, unavailable=(), listed=()):
-    """From a table, or from (shopper, item, day number[, kind]) tuples."""
-    if not isinstance(events, pa.Table):
-        rows = [(*event, "purchase")[:4] for event in events]
-        user, item, day, kind = zip(*rows, strict=True)
-        times = pa.array([d * 86_400 for d in day], pa.timestamp("s"))
-        events = pa.table({"user_id": user, "item_id": item, "timestamp": times, "event": kind})
-    events = events.append_column("occurred_at", events["timestamp"])
-    events = events.append_column("day", events["timestamp"].cast(pa.date32()))
-    ids = sorted({*events["item_id"].to_pylist(), *listed})
-    items = {
-        "item_id": ids,
-        "title": pa.array([(titles or {}).get(item) for item in ids], pa.string()),
-        "category": pa.nulls(len(ids), pa.string()),
-        "available": [item not in unavailable for item in ids],
-        "suggestible": [item != "postage" for item in ids],
-        "in_catalog": [item in listed for item in ids],
-    }
-    return Log.from_events(events, Catalog.from_table(pa.table(items)))
-
-
-def train_quickly(log, current=None, recipe=QUICK):
-    return train_candidate(log, recipe, current, torch.device("cpu"), lambda steps, label: steps)
+from tests.support.logs import make_interactions
+from tests.support.recipes import train_quickly
 
 
 @pytest.fixture(scope="session")
@@ -56,11 +14,11 @@ def simulated():
 
 
 @pytest.fixture(scope="session")
-def log(simulated):
-    return make_log(*simulated)
+def data(simulated):
+    return make_interactions(*simulated)
 
 
 @pytest.fixture(scope="session")
-def last_week(log):
-    """The candidate of a training that ended a week before the log does."""
-    return train_quickly(log.before(log.last_day - 6))
+def last_week(data):
+    """The challenger of a training that ended a week before the log does."""
+    return train_quickly(data.before(data.last_day - 6))

@@ -1,76 +1,39 @@
 """The add-to-cart model, on arrays."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from nightfill.models.bundle import BrokenBundle
 from nightfill.models.cart.bundle import CartBundle
+from nightfill.models.cart.challenger import train_challenger
 from nightfill.models.cart.characters import BLANK, LENGTH, SYMBOLS, Item, encode, extent, frames, indices
+from nightfill.models.cart.metrics import CartScores, ItemKNN, score
 from nightfill.models.cart.network import CharacterCNN, FirstConvolution
-from nightfill.models.cart.recipe import CART_RECIPES, CartRecipe
-from nightfill.models.cart.scores import CartScores, ItemKNN, score
-from nightfill.models.cart.sessions import Prefix, Sessions
-from nightfill.models.cart.teaching import taught_network
-from nightfill.models.cart.weekly import train_candidate
-from nightfill.models.periods import TooLittleData
+from nightfill.models.cart.recipe import CART_RECIPES
+from nightfill.models.cart.sessions import Prefix
+from nightfill.models.cart.trainer import fitted_cnn
+from nightfill.models.networks.progress import Progress
+from nightfill.models.training.bundle_files import BrokenBundle
+from nightfill.models.training.periods import TooLittleData
+from tests.support.logs import make_sessions, partner_shop, visit
+from tests.support.recipes import CPU, QUICK_CART, quietly
 
-QUICK = CartRecipe(max_examples=300, blend_prefixes=300)
 ITEMS, DAYS = 12, 28
 TITLES = {"i3": "Чайник"}
 
 
-def make_sessions(rows, titles=None):
-    """From (shopper, day, second, item, kind) tuples."""
-    user, day, second, item, kind = zip(*rows, strict=True)
-    times = pa.array(np.array(day) * 86_400 + second, pa.timestamp("s"))
-    events = {"user_id": user, "item_id": item, "event": kind, "occurred_at": times}
-    ids = sorted(set(item))
-    items = {
-        "item_id": ids,
-        "title": pa.array([(titles or {}).get(name) for name in ids], pa.string()),
-        "category": pa.nulls(len(ids), pa.string()),
-        "suggestible": [name != "postage" for name in ids],
-        **{flag: [True] * len(ids) for flag in ("available", "in_catalog")},
-    }
-    return Sessions.from_events(pa.table(events | {"day": times.cast(pa.date32())}), pa.table(items))
-
-
-def visit(*events, user="ann", day=0):
-    """`a` is a view of item a, and `+a` a cart event."""
-    return [(user, day, n, e.lstrip("+"), "cart" if e[0] == "+" else "view") for n, e in enumerate(events)]
-
-
-def partner_shop(days=DAYS, step=1):
-    """Whoever views item n carts the one `step` further on."""
-    first = np.random.default_rng(0).integers(ITEMS, size=(DAYS, 8))
-    return [
-        row
-        for (day, user), n in np.ndenumerate(first[:days])
-        for row in visit(f"i{n}", f"+i{(n + step) % ITEMS}", user=f"shopper-{day}-{user}", day=day)
-    ]
-
-
-def train(rows, current=None, recipe=QUICK):
+def train(rows, current=None, recipe=QUICK_CART):
     sessions = make_sessions(rows, TITLES)
-    return train_candidate(sessions, recipe, current, torch.device("cpu"), lambda steps, label: steps)
-
-
-def stored(bundle, folder):
-    for name, content in bundle.files().items():
-        (folder / name).write_bytes(content)
-    return folder
+    return train_challenger(sessions, recipe, current, CPU, quietly)
 
 
 @pytest.fixture(scope="module")
-def candidate():
+def challenger():
     return train(partner_shop())
 
 
@@ -133,11 +96,11 @@ def test_every_prefix_is_labelled_with_all_later_cart_items():
 
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.data())
-def test_sessions_ignore_row_order_and_repeats(data):
+def test_sessions_ignore_row_order(data):
     day, letters = st.integers(0, 1), st.sampled_from("abc")
     row = st.tuples(letters, day, st.integers(0, 2), letters, st.sampled_from(["view", "cart"]))
     rows = data.draw(st.lists(row, min_size=1, max_size=20))
-    shuffled = data.draw(st.permutations(rows + rows[::2]))
+    shuffled = data.draw(st.permutations(rows))
     assert make_sessions(shuffled).prefixes(0, 1, 99) == make_sessions(rows).prefixes(0, 1, 99)
 
 
@@ -153,17 +116,17 @@ def test_viewed_and_new_items_are_scored_apart():
     assert scores["cart_new"].values[:, 3].tolist() == [1, 0]
 
 
-def test_the_network_and_the_blend_each_learn_what_follows(candidate):
-    blend, sessions = candidate.bundle.served, make_sessions(partner_shop(), TITLES).before(DAYS)
-    network = taught_network(blend.network, QUICK, sessions, 6000, lambda steps, label: steps)
-    for model in (blend, replace(blend, network=network, weigher=None)):
+def test_the_network_and_the_blend_each_learn_what_follows(challenger):
+    blend, sessions = challenger.bundle.served, make_sessions(partner_shop(), TITLES).before(DAYS)
+    network = fitted_cnn(blend.network, QUICK_CART, sessions, 6000, Progress())
+    for model in (blend, replace(blend, network=network, scorer=None)):
         firsts = model.rank([[f"i{n}"] for n in range(ITEMS)], 1)
         assert firsts == [[f"i{(n + 1) % ITEMS}"] for n in range(ITEMS)]
-    assert candidate.promoted
+    assert challenger.promoted
 
 
-def test_picks_have_true_reasons_and_any_id_is_taken(candidate):
-    served = candidate.bundle.served
+def test_picks_have_true_reasons_and_any_id_is_taken(challenger):
+    served = challenger.bundle.served
     reasons = {pick.item_id: pick.reason for pick in served.predict(["\0'новый", "i3"], 50)}
     assert len(reasons) == ITEMS + 1
     assert reasons["i4"] == "added to a cart soon after Чайник"
@@ -173,27 +136,26 @@ def test_picks_have_true_reasons_and_any_id_is_taken(candidate):
     assert [pick.source for pick in served.predict([], 2)] == ["trending"] * 2
 
 
-def test_the_judged_model_is_blind_to_the_judged_days(candidate):
+def test_the_judged_model_is_blind_to_the_judged_days(challenger):
     last_week = [row for row in partner_shop(step=5) if row[1] >= DAYS - 7]
     newcomer = visit("new item with a long id", "+i1", user="late", day=DAYS - 1)
     other = train(partner_shop(DAYS - 7) + last_week + newcomer).bundle
-    ours, theirs = candidate.bundle.files(), other.files()
+    ours, theirs = challenger.bundle.files(), other.files()
     assert ours["judged.safetensors"] == theirs["judged.safetensors"]
     assert ours["served.safetensors"] != theirs["served.safetensors"]
 
 
-def test_a_bundle_round_trips_and_names_no_shopper(candidate, tmp_path):
-    loaded = CartBundle.load(stored(candidate.bundle, tmp_path))
-    assert loaded.served.predict(["i1", "i2"], 5) == candidate.bundle.served.predict(["i1", "i2"], 5)
-    assert not any(b"shopper-" in content for content in candidate.bundle.files().values())
-    (tmp_path / "served.json").write_text(json.dumps({}))
+def test_a_bundle_round_trips_and_names_no_shopper(challenger):
+    loaded = CartBundle.load(challenger.bundle.files())
+    assert loaded.served.predict(["i1", "i2"], 5) == challenger.bundle.served.predict(["i1", "i2"], 5)
+    assert not any(b"shopper-" in content for content in challenger.bundle.files().values())
     with pytest.raises(BrokenBundle, match="checksum"):
-        CartBundle.load(tmp_path)
+        CartBundle.load(challenger.bundle.files() | {"served.json": b"{}"})
 
 
-def test_a_worse_candidate_is_refused(candidate):
-    untrained = replace(QUICK, learning_rate=0, blends=False, max_examples=10)
-    worse = train(partner_shop(), candidate.bundle, untrained)
+def test_a_worse_challenger_is_refused(challenger):
+    untrained = replace(QUICK_CART, learning_rate=0, blends=False, max_examples=10)
+    worse = train(partner_shop(), challenger.bundle, untrained)
     assert not worse.promoted and "significantly worse" in worse.reason
 
 

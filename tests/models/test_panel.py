@@ -1,56 +1,55 @@
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from nightfill.models.gaps import Gaps
-from nightfill.models.panel import panel
-from nightfill.models.ranker import Ranker
-from nightfill.models.reasons import Reasons
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.panel import panel
+from nightfill.models.ranking.ranker import Ranker
+from nightfill.models.ranking.reasons import Reasons
+from tests.support.logs import make_history
 
 
 @pytest.fixture(scope="module")
 def events(simulated):
-    times = simulated[0]["timestamp"]
-    return simulated[0].append_column("occurred_at", times).append_column("day", times.cast(pa.date32()))
+    return make_history(simulated[0])
 
 
-def entries(log):
-    return list(zip(log.user_ids.take(log.user).to_pylist(), log.item, log.day, strict=True))
+def entries(data):
+    return list(zip(data.user_ids.take(data.user).to_pylist(), data.item, data.day, strict=True))
 
 
-def test_a_small_shop_is_its_own_panel(events, log):
-    whole = panel(events.to_reader(500), log.catalog, len(events))
-    assert (whole.share, entries(whole)) == (1, entries(log))
+def test_a_small_shop_is_its_own_panel(events, data):
+    whole = panel(events.to_reader(500), data.catalog, len(events))
+    assert (whole.share, entries(whole)) == (1, entries(data))
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_large_shops_panel_is_the_same_whole_shoppers_in_any_order(events, log, seed):
+def test_a_large_shops_panel_is_the_same_whole_shoppers_in_any_order(events, data, seed):
     random, limit = np.random.default_rng(seed), len(events) // 3
     shuffled = events.take(random.permutation(len(events))).to_reader(random.integers(100, 2000))
-    sample = panel(shuffled, log.catalog, limit)
-    assert (sample.share, entries(sample)) == (0.25, entries(panel(events.to_reader(), log.catalog, limit)))
+    sample = panel(shuffled, data.catalog, limit)
+    assert (sample.share, entries(sample)) == (0.25, entries(panel(events.to_reader(), data.catalog, limit)))
     chosen = set(sample.user_ids.to_pylist())
-    assert entries(sample) == [entry for entry in entries(log) if entry[0] in chosen]
+    assert entries(sample) == [entry for entry in entries(data) if entry[0] in chosen]
     assert "at least" in Reasons(sample).of_others(np.bincount(sample.item[sample.target]).argmax())
 
 
-def test_a_shard_gets_the_answers_of_the_whole_log(events, log, last_week):
-    model, users = last_week.bundle.served.bind(log.catalog), np.arange(300, 360)
-    shard = log.others(events.filter(pc.field("user_id").isin(log.user_ids.take(users))))
-    whole = Ranker(model, log)
+def test_a_shard_gets_the_answers_of_the_whole_log(events, data, last_week):
+    model, users = last_week.bundle.served.bind(data.catalog), np.arange(300, 360)
+    shard = data.others(events.filter(pc.field("user_id").isin(data.user_ids.take(users))))
+    whole = Ranker(model, data)
     apart = whole.for_others(shard)
     assert np.array_equal(whole.recommend(users, 5).items, apart.recommend(np.arange(60), 5).items)
-    fills = whole.fill(Gaps.between_sessions(log, users), 1)
+    fills = whole.fill(Gaps.between_sessions(data, users), 1)
     assert apart.fill(Gaps.between_sessions(shard, np.arange(60)), 1).scores == pytest.approx(
         fills.scores, 1e-4
     )
 
 
-def test_shoppers_outside_the_panel_get_lists_of_their_own(events, log, last_week):
-    sample = panel(events.to_reader(), log.catalog, len(events) * 2 // 3)
+def test_shoppers_outside_the_panel_get_lists_of_their_own(events, data, last_week):
+    sample = panel(events.to_reader(), data.catalog, len(events) * 2 // 3)
     outside = sample.others(events.filter(~pc.field("user_id").isin(sample.user_ids)))
-    ranker = Ranker(last_week.bundle.served.bind(log.catalog), sample).for_others(outside)
+    ranker = Ranker(last_week.bundle.served.bind(data.catalog), sample).for_others(outside)
     lists = ranker.recommend(np.arange(100), 10).items
     own = [np.isin(row, outside.item[outside.user == user]).any() for user, row in enumerate(lists)]
     assert (lists >= 0).all() and np.mean(own) > 0.7

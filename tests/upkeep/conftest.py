@@ -7,7 +7,7 @@ from nightfill.jobs.ingest import ingest
 from nightfill.jobs.sessionize import sessionize
 from nightfill.jobs.weekly.train import train
 from nightfill.setup import create_home
-from tests.models.conftest import small_recipes
+from tests.support.recipes import small_recipes
 from tests.upkeep.helpers import SHOP, WEEK
 
 

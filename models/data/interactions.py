@@ -1,0 +1,154 @@
+"""A shop's events as arrays: one entry per shopper, day and item, in each shopper's time order."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from nightfill.models.data.arrays import Bools, Ints, changes, hash_texts, offsets
+from nightfill.models.data.catalog import Catalog
+
+KINDS = ("view", "cart", "purchase")
+PURCHASE = KINDS.index("purchase")
+HISTORY_COLUMNS = ["user_id", "item_id", "event", "day", "position"]
+EPOCH = date(1970, 1, 1)
+
+ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE = 500, 0.25
+MIN_REBUY_SHARE = 0.005
+
+
+def to_date(day: int) -> date:
+    return EPOCH + timedelta(days=int(day))
+
+
+def to_day(day: date) -> int:
+    return (day - EPOCH).days
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """`user`, `item`, `day` and `kind` are [entries], sorted by shopper and then time.
+
+    A shopper's number is their place in `user_ids`, and a day counts from 1970. A session is a shopper's day.
+    """
+
+    catalog: Catalog
+    user_ids: pa.Array
+    user_hash: Ints
+    user: Ints
+    item: Ints
+    day: Ints
+    kind: Ints  # the strongest kind of that shopper, day and item
+    predicts_purchases: bool  # false when purchases are too few to learn from: every kind is then a target
+    share: float = 1.0  # of the shop's shoppers
+
+    @classmethod
+    def from_history(cls, history: pa.Table, catalog: Catalog) -> Self:
+        """From rows with the HISTORY_COLUMNS, in any order."""
+        user_ids = pc.unique(history["user_id"]).sort()
+        numbered = {
+            "user": pc.index_in(history["user_id"], user_ids),
+            "item": pc.index_in(history["item_id"], catalog.ids),
+            "day": history["day"].cast(pa.int32()),
+            "kind": pc.index_in(history["event"], pa.array(KINDS)),
+            "position": history["position"],
+        }
+        keys = ["user", "item", "day"]
+        entries = pa.table(numbered).group_by(keys).aggregate([("kind", "max"), ("position", "min")])
+        order = np.lexsort((entries["position_min"].to_numpy(), entries["user"].to_numpy()))
+        user, item, day, kind = (entries[name].to_numpy()[order] for name in (*keys, "kind_max"))
+        enough = np.sum(kind == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind))
+        return cls(catalog, user_ids, hash_texts(user_ids.to_pylist()), user, item, day, kind, bool(enough))
+
+    def to_table(self) -> pa.Table:
+        """One row for each entry, in order. What holds for the whole shop is repeated in every row."""
+        columns = {"user_id": self.user_ids.take(self.user), "item_id": self.catalog.ids.take(self.item)}
+        columns |= {"day": self.day, "kind": self.kind, "share": np.full(len(self), self.share, np.float32)}
+        return pa.table(columns | {"predicts_purchases": np.full(len(self), self.predicts_purchases)})
+
+    @classmethod
+    def from_table(cls, table: pa.Table, catalog: Catalog) -> Self:
+        """From `to_table`'s rows, still in order. Whole shoppers may have been taken out."""
+        user_ids = pc.unique(table["user_id"])
+        numbers = pc.index_in(table["user_id"], user_ids), pc.index_in(table["item_id"], catalog.ids)
+        user, item, day, kind = (column.to_numpy() for column in (*numbers, table["day"], table["kind"]))
+        data = cls(catalog, user_ids, hash_texts(user_ids.to_pylist()), user, item, day, kind, True)
+        shop = table.select(["predicts_purchases", "share"])[:1].to_pylist()
+        return replace(data, **shop[0]) if shop else data
+
+    def others(self, history: pa.Table) -> Self:
+        """The interactions of some shoppers of the same shop, whether these have them or not."""
+        return replace(self.from_history(history, self.catalog), predicts_purchases=self.predicts_purchases)
+
+    def numbers(self, user_ids: pa.Array) -> Ints:
+        """Of those shoppers in this log, or -1."""
+        if not len(self.user_ids):
+            return np.full(len(user_ids), -1)
+        places = np.minimum(
+            pc.search_sorted(self.user_ids, user_ids).to_numpy().astype(int), len(self.user_ids) - 1
+        )
+        return np.where(pc.equal(self.user_ids.take(places), user_ids), places, -1)
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def where(self, keep: Bools | Ints) -> Self:
+        """Those entries alone. Shoppers and items keep their numbers."""
+        return replace(
+            self, user=self.user[keep], item=self.item[keep], day=self.day[keep], kind=self.kind[keep]
+        )
+
+    def before(self, day: int) -> Self:
+        """What was known when that day's lists were made: the earlier entries, and that night's stock."""
+        return replace(self.where(self.day < day), catalog=self.catalog.as_of(day - 1))
+
+    @cached_property
+    def last_day(self) -> int:
+        return int(self.day.max(initial=0))
+
+    @cached_property
+    def start(self) -> Ints:
+        """Shopper u has the entries start[u]:start[u + 1]."""
+        return offsets(np.bincount(self.user, minlength=len(self.user_ids)))
+
+    @cached_property
+    def opens_session(self) -> Bools:
+        return changes(self.user, self.day)
+
+    @cached_property
+    def session(self) -> Ints:
+        return np.cumsum(self.opens_session, dtype=np.int32) - 1
+
+    @cached_property
+    def session_start(self) -> Ints:
+        return np.append(np.flatnonzero(self.opens_session), len(self))
+
+    @cached_property
+    def target(self) -> Bools:
+        return self.kind >= (PURCHASE if self.predicts_purchases else 0)
+
+    @cached_property
+    def taken(self) -> sparse.csr_array:
+        """[shoppers, items]: true where an entry is a target."""
+        cells = (self.user[self.target], self.item[self.target])
+        return sparse.csr_array(
+            (np.ones(len(cells[0]), bool), cells), (len(self.user_ids), len(self.catalog))
+        )
+
+    @cached_property
+    def seen(self) -> Bools:
+        return np.bincount(self.item, minlength=len(self.catalog)) > 0
+
+    @cached_property
+    def has_rebuying(self) -> bool:
+        """Whether enough shoppers take an item again. Each counts once, so that no bot decides it."""
+        taken = self.target & self.catalog.suggestible[self.item]
+        pairs = np.sort(self.user[taken].astype(np.int64) * len(self.catalog) + self.item[taken])
+        rebuyers = np.unique(pairs[~changes(pairs)] // max(len(self.catalog), 1))
+        returning = np.count_nonzero(np.bincount(self.user[self.opens_session]) > 1)
+        return bool(len(rebuyers) > MIN_REBUY_SHARE * returning)

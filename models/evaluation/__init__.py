@@ -1,0 +1,1 @@
+"""Ranking metrics, and the systems that they compare."""

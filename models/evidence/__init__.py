@@ -1,1 +1,0 @@
-"""Fresh counts about candidate items: the shop's, the shopper's own, their neighbours', and text."""

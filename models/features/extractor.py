@@ -1,0 +1,144 @@
+"""Each gap's candidates, with their features."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+
+from nightfill.models.data.arrays import Bools, Floats, Ints
+from nightfill.models.data.catalog import WORD_BUCKETS
+from nightfill.models.data.eligibility import Eligibility
+from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import Interactions
+from nightfill.models.features import columns as c
+from nightfill.models.features import index
+from nightfill.models.features.index import Histories, Sales, Words, compiled
+from nightfill.models.features.neighbours import LIKENESS_COLUMNS, count_adjacent, count_neighbours
+from nightfill.models.features.own import count_own
+from nightfill.models.features.selector import CANDIDATES, select_candidates
+from nightfill.models.features.shop import describe_sales, sample_traffic
+from nightfill.models.features.tally import Gap, Tally
+from nightfill.models.features.text import describe_words, match_titles
+
+
+class Candidates(NamedTuple):
+    items: Ints  # [gaps, CANDIDATES], padded with -1
+    counts: Floats  # [gaps, CANDIDATES, FEATURES + 1]: the last column is 1 + the reason item
+
+
+class Workspace(NamedTuple):
+    """One thread's working tables. Each gap leaves them all zero again."""
+
+    tally: Tally
+    likeness: Floats
+    profile: Floats
+
+    @classmethod
+    def new(cls, panel: Interactions) -> Self:
+        items, shoppers = len(panel.catalog), len(panel.user_ids)
+        slots, touched = np.zeros((2, items + 1), np.int32)
+        tally = Tally(np.zeros((c.WIDTH, items + 1), "f"), slots, touched, np.zeros(c.WIDTH, "f"))
+        return cls(tally, np.zeros((shoppers, LIKENESS_COLUMNS), "f"), np.zeros((WORD_BUCKETS, 2), "f"))
+
+
+class FeatureExtractor:
+    """What a panel of shoppers says of the gaps of any log, its own or another's."""
+
+    def __init__(self, panel: Interactions) -> None:
+        self.panel, self.sales = panel, index.sales(panel)
+        known = Eligibility.for_fills(panel).items
+        self.titles = index.words(panel.catalog.title_words, known)
+        self.categories = index.words(panel.catalog.category_words, known)
+        self.trending = np.argsort(-index.trend(panel, self.sales), kind="stable")
+        self.free_workspaces: list[Workspace] = []
+
+    def extract(
+        self, data: Interactions, gaps: Gaps, in_panel: Ints, suggested: Ints, eligible: Eligibility
+    ) -> Candidates:
+        """`in_panel` numbers the log's shoppers as the panel does, so that none is their own neighbour.
+
+        `suggested` [gaps, n] join the candidates if they are eligible.
+        """
+        items = np.full((len(gaps), CANDIDATES), -1, np.int32)
+        counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES + 1), np.float32)
+        start, stop = data.start[gaps.user], data.start[gaps.user + 1]
+        places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
+        logs = (index.histories(data), index.histories(self.panel))
+        shop = (
+            *logs,
+            self.sales,
+            self.titles,
+            self.categories,
+            self.trending,
+            eligible.items,
+            eligible.repeats,
+        )
+        threads = torch.get_num_threads()
+        shares = (
+            np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
+        )
+
+        def count(*share: Any) -> None:
+            try:
+                workspace = self.free_workspaces.pop()
+            except IndexError:
+                workspace = Workspace.new(self.panel)
+            _extract(*shop, *workspace, *share)
+            self.free_workspaces.append(workspace)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(count, *shares))
+        return Candidates(items, counts)
+
+
+@compiled
+def _extract(
+    data: Histories,
+    panel: Histories,
+    sales: Sales,
+    titles: Words,
+    categories: Words,
+    trending: Ints,
+    allowed: Bools,
+    repeats: bool,
+    tally: Tally,
+    likeness: Floats,
+    profile: Floats,
+    places: Ints,
+    suggested: Ints,
+    out_items: Ints,
+    out_counts: Floats,
+) -> None:
+    for row in range(len(places)):
+        user, start, cut, stop, first, last = places[row]
+        gap = Gap(user, start, cut, stop, first, last)
+        count_own(data, gap, tally)
+        count_neighbours(data, panel, sales, gap, tally, likeness)
+        count_adjacent(data, panel, sales, gap, tally)
+        match_titles(data, titles, gap, tally)
+        sample_traffic(sales, gap, tally)
+
+        items, out = select_candidates(tally, suggested[row], trending, allowed, repeats), out_counts[row]
+        out_items[row, : len(items)] = items
+        _hand_over(tally, items, out)
+        describe_sales(data, sales, gap, items, out)
+        describe_words(data, titles, gap, items, out, int(c.TITLE_NEAR), profile)
+        describe_words(data, categories, gap, items, out, int(c.CATEGORY_NEAR), profile)
+
+
+@compiled
+def _hand_over(tally: Tally, items: Ints, out: Floats) -> None:
+    """Copy the candidates' counts to their rows, and clear the tally."""
+    counts, slots, touched, facts = tally
+    for row, item in enumerate(items):
+        for column in range(c.TALLIED):
+            out[row, column] = counts[column, slots[item]]
+        for column in range(c.GAP_DAYS, c.FEATURES):
+            out[row, column] = facts[column]
+        out[row, c.REASON_ITEM] = counts[c.REASON_ITEM, slots[item]]
+    taken = touched[0] + 1
+    counts[: c.TALLIED, :taken] = counts[c.FEATURES :, :taken] = 0
+    for item in touched[1:taken]:
+        slots[item] = 0
+    touched[0] = 0

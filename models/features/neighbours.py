@@ -1,0 +1,105 @@
+"""What shoppers who took the same items took. Every loop is capped, so a gap's cost is bounded."""
+
+import numpy as np
+
+from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.features import columns as c
+from nightfill.models.features.index import Histories, Sales, compiled
+from nightfill.models.features.tally import (
+    Gap,
+    Tally,
+    around,
+    days_from,
+    first_from,
+    largest,
+    sessions_from,
+    touch,
+)
+
+OWN_ENTRIES, SALES_PER_ITEM, NEIGHBOURS, NEIGHBOUR_ENTRIES = 150, 200, 120, 120
+ADJACENT_ENTRIES, ADJACENT_SALES, ADJACENT_REACH = 10, 80, 4
+
+# The columns of the working table of shoppers.
+ALIKE, IN_STEP, LINK, LINK_WEIGHT = range(4)
+LIKENESS_COLUMNS = 4
+
+
+@compiled
+def count_neighbours(
+    data: Histories, panel: Histories, sales: Sales, gap: Gap, tally: Tally, likeness: Floats
+) -> None:
+    counts, slots, touched, facts = tally
+    met = _meet(data, sales, gap, likeness)
+    for kind, column, total in ((ALIKE, c.ALIKE, c.GAP_ALIKE), (IN_STEP, c.IN_STEP, c.GAP_IN_STEP)):
+        weights = np.empty(len(met), np.float32)
+        for place, user in enumerate(met):
+            weights[place] = likeness[user, kind] / np.sqrt(panel.start[user + 1] - panel.start[user])
+        chosen = largest(weights, NEIGHBOURS)
+        facts[total] = np.sum(weights[chosen] ** 1.5)
+        for place in chosen:
+            user, weight = met[place], np.float32(weights[place] ** 1.5 / (facts[total] + 1e-12))
+            start, stop = panel.start[user], panel.start[user + 1]
+            middle = first_from(panel.day, start, stop, (gap.first + gap.last) // 2)
+            start, stop = around(start, middle, stop, NEIGHBOUR_ENTRIES)
+            for entry in range(start, stop):
+                if not panel.target[entry]:
+                    continue
+                item, days = panel.item[entry], days_from(gap.first, gap.last, panel.day[entry])
+                slot = touch(slots, touched, item)
+                for scale in range(c.SCALES):
+                    counts[column + scale, slot] += weight * data.decay[days, scale]
+                if kind == ALIKE:
+                    counts[c.ALIKE_SHOPPERS, slot] += data.decay[days, 2]
+                    if weight > counts[c.REASON_WEIGHT, slot]:
+                        counts[c.REASON_WEIGHT, slot] = weight
+                        counts[c.REASON_ITEM, slot] = likeness[user, LINK]
+    for user in met:
+        likeness[user] = 0
+
+
+@compiled
+def _meet(data: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
+    """Weigh other shoppers by shared items: more for rare ones, and for those near the gap."""
+    met, count = np.empty(OWN_ENTRIES * SALES_PER_ITEM, np.int64), 0
+    low, high = around(gap.start, gap.cut, gap.stop, OWN_ENTRIES)
+    for entry in range(low, high):
+        item = data.item[entry]
+        start, stop = sales.start[item], sales.start[item + 1]
+        nearness = 0.05 + 0.75 ** float(sessions_from(data.session, gap.cut, entry))
+        weight = nearness * (1 + sales.buyers[item]) ** -0.35
+        middle = first_from(sales.day, start, stop, data.day[entry])
+        start, stop = around(start, middle, stop, SALES_PER_ITEM)
+        for sale in range(start, stop):
+            user, share = sales.user[sale], weight * sales.novelty[sale, 2]
+            if user == gap.user:
+                continue
+            if not likeness[user, LINK]:
+                met[count] = user
+                count += 1
+            if share > likeness[user, LINK_WEIGHT]:
+                likeness[user, LINK], likeness[user, LINK_WEIGHT] = 1 + item, share
+            likeness[user, ALIKE] += share
+            likeness[user, IN_STEP] += share * data.decay[abs(sales.day[sale] - data.day[entry]), 1]
+    return met[:count]
+
+
+@compiled
+def count_adjacent(data: Histories, panel: Histories, sales: Sales, gap: Gap, tally: Tally) -> None:
+    """Items that others took just after (or before) the items that border the gap."""
+    counts, slots, touched, _ = tally
+    low, high = around(gap.start, gap.cut, gap.stop, ADJACENT_ENTRIES)
+    for entry in range(low, high):
+        toward = 1 if entry < gap.cut else -1
+        start, stop = sales.start[data.item[entry]], sales.start[data.item[entry] + 1]
+        start, stop = around(start, first_from(sales.day, start, stop, data.day[entry]), stop, ADJACENT_SALES)
+        weight = 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + stop - start)
+        for sale in range(start, stop):
+            user, theirs = sales.user[sale], sales.entry[sale]
+            if user == gap.user:
+                continue
+            first = max(panel.start[user], theirs - ADJACENT_REACH)
+            for other in range(first, min(panel.start[user + 1], theirs + ADJACENT_REACH + 1)):
+                if other != theirs and panel.target[other]:
+                    column = c.FOLLOWS if (other - theirs) * toward > 0 else c.PRECEDES
+                    slot = touch(slots, touched, panel.item[other])
+                    counts[column, slot] += weight * sales.novelty[sale, 2] / abs(other - theirs)

@@ -1,0 +1,59 @@
+"""The candidate selector: the few hundred items of a gap that are worth scoring."""
+
+import numpy as np
+
+from nightfill.models.data.arrays import Bools, Floats, Ints
+from nightfill.models.features import columns as c
+from nightfill.models.features.index import compiled
+from nightfill.models.features.tally import Tally, largest, touch
+
+CANDIDATES = 384
+# Each column in turn adds its best items that are not yet candidates. Best sellers fill what is left.
+QUOTAS = (
+    (c.OWN_FAR, 110),
+    (c.OWN_VIEWED, 20),
+    (c.OWN_CARTED, 10),
+    (c.ALIKE + 1, 60),
+    (c.TRAFFIC, 40),
+    (c.IN_STEP + 1, 30),
+    (c.FOLLOWS, 30),
+    (c.TITLE_BEST, 30),
+    (c.ALIKE + 3, 50),
+    (c.ALIKE + 2, CANDIDATES),
+)
+
+
+@compiled
+def select_candidates(tally: Tally, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool) -> Ints:
+    """Up to CANDIDATES items: the `suggested`, then each column's quota, then the `trending`."""
+    counts, chosen = tally.counts, np.empty(CANDIDATES, np.int64)
+    count = _admit(tally, chosen, 0, suggested, allowed, repeats)
+    pool = tally.touched[1 : tally.touched[0] + 1]
+    still_open = np.empty(len(pool), np.float32)
+    for place, item in enumerate(pool):
+        still_open[place] = _is_open(counts, place + 1, allowed[item], repeats)
+    for column, quota in QUOTAS:
+        best = largest(counts[column][1 : len(pool) + 1] * still_open, min(quota, CANDIDATES - count))
+        still_open[best] = 0
+        count = _admit(tally, chosen, count, pool[best], allowed, repeats)
+        if count == CANDIDATES:
+            break
+    return chosen[: _admit(tally, chosen, count, trending, allowed, repeats)]
+
+
+@compiled
+def _admit(tally: Tally, chosen: Ints, count: int, items: Ints, allowed: Bools, repeats: bool) -> int:
+    counts, slots, touched, _ = tally
+    for item in items:
+        if count == len(chosen):
+            break
+        if _is_open(counts, slots[item], allowed[item], repeats):
+            counts[c.CHOSEN, touch(slots, touched, item)] = 1
+            chosen[count] = item
+            count += 1
+    return count
+
+
+@compiled
+def _is_open(counts: Floats, slot: int, allowed: bool, repeats: bool) -> bool:
+    return bool(allowed & (counts[c.CHOSEN, slot] == 0) & (repeats | (counts[c.OWN_COUNT, slot] == 0)))

@@ -1,0 +1,53 @@
+"""What the whole shop was taking around the gap."""
+
+from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.features import columns as c
+from nightfill.models.features.index import Histories, Sales, compiled
+from nightfill.models.features.tally import Gap, Tally, around, first_from, touch
+
+TRAFFIC_SAMPLE = 1500
+
+
+@compiled
+def sample_traffic(sales: Sales, gap: Gap, tally: Tally) -> None:
+    """Count an even sample of the sales in and near the gap, to find what was trending then."""
+    counts, slots, touched, facts = tally
+    total = len(sales.sorted_days)
+    start = first_from(sales.sorted_days, 0, total, gap.first - 5)
+    stop = first_from(sales.sorted_days, 0, total, gap.last + 6)
+    facts[c.GAP_TRAFFIC] = (stop - start) / (11 + gap.last - gap.first)
+    start, stop = around(0, (start + stop) // 2, total, max(stop - start, TRAFFIC_SAMPLE // 3))
+    step = 1 + (stop - start) // TRAFFIC_SAMPLE
+    # Copied first, so that the far-apart reads overlap.
+    items, novelty = sales.items_by_day[start:stop:step].copy(), sales.novelty_by_day[start:stop:step].copy()
+    for place, item in enumerate(items):
+        counts[c.TRAFFIC, touch(slots, touched, item)] += novelty[place]
+
+
+@compiled
+def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Floats) -> None:
+    for row, item in enumerate(items):
+        start, stop = sales.start[item], sales.start[item + 1]
+        inside = first_from(sales.day, start, stop, gap.first)
+        after = first_from(sales.day, inside, stop, gap.last + 1)
+        if inside > start:
+            days = gap.first - sales.day[inside - 1]
+            out[row, c.SHOP_DAYS_SINCE] = days
+            for scale in range(c.SCALES):
+                out[row, c.SHOP_BEFORE + scale] = sales.before[inside - 1, scale] * data.decay[days, scale]
+        if after < stop:
+            days = sales.day[after] - gap.last
+            out[row, c.SHOP_DAYS_UNTIL] = days
+            for scale in range(c.SCALES):
+                out[row, c.SHOP_AFTER + scale] = sales.after[after, scale] * data.decay[days, scale]
+        if after > start:
+            earlier = sales.running[inside - 1] if inside > start else 0
+            out[row, c.SHOP_INSIDE] = sales.running[after - 1] - earlier
+            out[row, c.SHOP_AGE] = 1 + gap.last - sales.day[start]
+        out[row, c.SHOP_BUYERS] = sales.buyers[item]
+        out[row, c.SHOP_REBUYS] = min(3, (stop - start - sales.buyers[item] + 0.5) / (sales.buyers[item] + 5))
+        out[row, c.SHOP_LOYALTY] = sales.loyalty[item]
+        if out[row, c.OWN_DAYS_SINCE]:
+            then = first_from(sales.day, start, stop, gap.first + 2 - int(out[row, c.OWN_DAYS_SINCE])) - 1
+            out[row, c.SHOP_THEN] = sales.before[then, 1] if then >= start else 0
+        out[row, c.SHOP_CONTEXT] = sales.context[item]

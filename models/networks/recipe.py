@@ -1,0 +1,30 @@
+"""Every choice that shapes one network and its training."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class NetworkRecipe:
+    width: int = 128
+    layers: int = 1
+    heads: int = 2
+    expansion: int = 2  # of the feed-forward layers
+    length: int = 50
+    dropout: float = 0.1
+    mask_rate: float = 0.4  # the enricher's alone
+    masks_share_a_pass: bool = True  # nothing attends to a mask, so each is still answered on its own
+    post_norm: bool = False  # BERT's order of layers
+    loss: Literal["sampled", "softmax", "binary"] = "sampled"
+    locality: float = 0.5  # attention's bias against distant tokens, per position, in the first head
+    reads_text: bool = True
+    session_items: int | None = 12  # a large order would push every other session out of view
+    knows_sessions: bool = True  # shuffle within sessions, mark their edges, and hide whole ones
+    learning_rate: float = 2e-3
+    batch_tokens: int = 2048
+    max_epochs: int = 16
+    max_entries: int = 12_000_000  # over all epochs, so that a large shop takes fewer of them
+    patience: int = 4
+
+    def epochs_for(self, entries: int) -> int:
+        return min(self.max_epochs, max(2, self.max_entries // entries))

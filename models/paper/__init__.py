@@ -1,0 +1,1 @@
+"""The enrichment paper's experiments."""

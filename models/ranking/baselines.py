@@ -1,0 +1,54 @@
+"""The lists that need no training. The best serves while there is no bundle."""
+
+import numpy as np
+
+from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.data.eligibility import Eligibility
+from nightfill.models.data.interactions import Interactions
+from nightfill.models.features import index
+from nightfill.models.ranking.ranker import Ranking
+
+
+class Trending:
+    """The shop's current best sellers. A score is the item's share of recent sales."""
+
+    def __init__(self, panel: Interactions, repeats: bool = True) -> None:
+        self.eligible = Eligibility.for_lists(panel, repeats)
+        trend = index.trend(panel, index.sales(panel))
+        order = np.argsort(-trend, kind="stable")
+        self.order = order[self.eligible.items[order]]
+        self.shares = trend / max(trend.sum(), 1e-9)
+
+    def recommend(self, data: Interactions, users: Ints, k: int) -> Ranking:
+        """For those shoppers of `data`, which may be the panel or others of the same shop."""
+        items, scores = np.full((len(users), k), -1, np.int32), np.zeros((len(users), k), np.float32)
+        for row, user in enumerate(users):
+            own = slice(*data.start[user : user + 2])
+            best, shares = self._list(data.item[own][data.target[own]], k)
+            items[row, : len(best)], scores[row, : len(best)] = best, shares
+        return Ranking(items, scores, np.full_like(items, -1))
+
+    def _list(self, taken: Ints, k: int) -> tuple[Ints, Floats]:
+        barred = taken[:0] if self.eligible.repeats else taken
+        best = self.order[: k + len(barred)]
+        best = best[~np.isin(best, barred)][:k]
+        return best, self.shares[best]
+
+
+class MostBought(Trending):
+    """The shopper's own items, by the days on which they took each, and then trending ones.
+
+    A score is the item's share of the shopper's purchases, with the trend as one purchase more.
+    """
+
+    def _list(self, taken: Ints, k: int) -> tuple[Ints, Floats]:
+        if not self.eligible.repeats:
+            return super()._list(taken, k)
+        pool = np.concatenate([self.order[:k], taken[self.eligible.items[taken]]])
+        items, counts = np.unique(pool, return_counts=True)
+        counts = counts - np.isin(items, self.order[:k]) + self.shares[items]
+        best = np.argsort(-counts, kind="stable")[:k]
+        return items[best], counts[best] / (len(taken) + 1)
+
+
+BASELINES = {"trending": Trending, "most_bought": MostBought}

@@ -1,0 +1,161 @@
+"""Fills and recommendations for one log. Serving and evaluation both go through here."""
+
+import copy
+import threading
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.data.eligibility import Eligibility
+from nightfill.models.data.gaps import NO_FILLS, Fills, Gaps
+from nightfill.models.data.interactions import Interactions
+from nightfill.models.data.splits import Cases
+from nightfill.models.features import columns as c
+from nightfill.models.features.extractor import Candidates, FeatureExtractor
+from nightfill.models.features.selector import CANDIDATES
+from nightfill.models.networks.predictor import Predictor
+from nightfill.models.ranking.blend import NETWORK_COLUMNS, Blend
+from nightfill.models.ranking.inputs import Examples, Inputs, logarithms
+from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.scorer import IMPOSSIBLE
+
+NETWORK_CANDIDATES = 200  # the candidates of a network that ranks alone: the longest list
+CPU_BATCH, GPU_BATCH = 128, 1024
+UNLIKELY = -20.0
+
+
+class Ranking(NamedTuple):
+    items: Ints  # [gaps, k], best first; -1 where the shop has no more to offer
+    scores: Floats
+    reason_items: Ints  # an item of the shopper's that another buyer of the pick also took, or -1
+
+    @classmethod
+    def joined(cls, parts: list[Self], k: int) -> Self:
+        empty = (np.zeros((0, k), kind) for kind in (np.int32, np.float32, np.int32))
+        return cls(*(np.concatenate(columns) for columns in zip(empty, *parts, strict=True)))
+
+
+class Ranker:
+    """Selects candidates, scores them and keeps the best. Its model must be bound to the panel's catalog."""
+
+    def __init__(
+        self,
+        model: Model,
+        panel: Interactions,
+        repeats: bool = True,
+        extractor: FeatureExtractor | None = None,
+    ) -> None:
+        """`repeats` is the shop's setting. `extractor` is the panel's own, if there is one already."""
+        self.model, self.data, self.panel = model, panel, panel
+        self.extractor, self.in_panel = extractor or FeatureExtractor(panel), np.arange(len(panel.user_ids))
+        self.for_fills, self.for_lists = Eligibility.for_fills(panel), Eligibility.for_lists(panel, repeats)
+        self._predictor = cache(lambda name: Predictor(getattr(model, name)))
+        self._making_predictors = threading.Lock()
+
+    def for_others(self, data: Interactions) -> Self:
+        """For other shoppers of the same shop. It shares this one's features and item tables."""
+        ranker = copy.copy(self)
+        ranker.data, ranker.in_panel = data, self.panel.numbers(data.user_ids)
+        return ranker
+
+    def fill(self, gaps: Gaps, k: int) -> Ranking:
+        """The likeliest items for each gap on its own. Their scores are confidences."""
+        return self._rank(self.model.gap_blend, gaps, k, None)
+
+    def recommend(self, users: Ints, k: int, fills: Fills | None = None) -> Ranking:
+        """`fills` are those that SASRec reads; by default they are inferred now."""
+        fills = self.readable_fills(users) if fills is None else fills
+        return self._rank(
+            self.model.next_blend, Gaps.still_open(self.data, users, self.panel.last_day), k, fills
+        )
+
+    def readable_fills(self, users: Ints) -> Fills:
+        if self.model.reads_fills_from is None or "sasrec" not in self.model.next_blend.networks:
+            return NO_FILLS
+        return confident(*self.recent_fills(users), self.model.reads_fills_from)
+
+    def recent_fills(self, users: Ints) -> tuple[Gaps, Ranking]:
+        """The top fill of each gap that may lie within SASRec's view."""
+        data, recipe = self.data, self.model.recipe.sasrec
+        gaps = Gaps.between_sessions(data, users)
+        tokens = np.cumsum(np.diff(data.session_start).clip(max=recipe.session_items or recipe.length))
+        following = tokens[data.session[data.start[gaps.user + 1] - 1]] - tokens[data.session[gaps.cut - 1]]
+        gaps = gaps[following < recipe.length]
+        return gaps, self.fill(gaps, 1)
+
+    def examples(self, cases: Cases, blend: Blend, fills: Fills | None) -> Examples:
+        """Inputs with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
+        # Filled in place: batches that were kept and then joined would take twice the memory.
+        device, shape = self.model.device, (len(cases), CANDIDATES)
+        items = torch.empty(shape, dtype=torch.int32)
+        features = torch.empty(*shape, c.FEATURES, dtype=torch.half, device=device)
+        network_scores = torch.empty(*shape, NETWORK_COLUMNS * len(blend.networks), device=device)
+        done = 0
+        for candidates, inputs in self.batches(blend, cases.gaps, fills):
+            rows = slice(done, done := done + len(inputs.real))
+            items[rows], features[rows] = torch.as_tensor(candidates.items), inputs.features
+            network_scores[rows] = inputs.network_scores
+        hits = torch.as_tensor(cases.hits(items.numpy()), device=device)
+        return Examples(Inputs(features, network_scores, items.to(device) >= 0), hits)
+
+    @torch.no_grad()
+    def _rank(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None) -> Ranking:
+        parts = []
+        for candidates, inputs in self.batches(blend, gaps, fills):
+            log_shares, slots = blend(inputs).topk(k)
+            scores = log_shares.exp()
+            if fills is None:
+                scores = self.model.calibration(log_shares, inputs.features_of(slots[:, 0])).sigmoid()
+            at = np.arange(len(slots))[:, None], slots.cpu().numpy()
+            reason_items = candidates.counts[(*at, c.REASON_ITEM)].astype(np.int32) - 1
+            parts.append(Ranking(candidates.items[at], scores.cpu().numpy(), reason_items))
+        return Ranking.joined(parts, k)
+
+    def batches(
+        self, blend: Blend, gaps: Gaps, fills: Fills | None, include: Ints | None = None
+    ) -> Iterator[tuple[Candidates, Inputs]]:
+        """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates."""
+        include = np.zeros((len(gaps), 0), np.int64) if include is None else include
+        eligible = self.for_fills if fills is None else self.for_lists
+        with self._making_predictors:
+            predictors = [self._predictor(name) for name in blend.networks]
+        # Only SASRec reads fills, so that no guess feeds another.
+        states = [
+            r.states(self.data, gaps, fills if fills and r.network.causal else NO_FILLS) for r in predictors
+        ]
+        device = self.model.device
+        size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        for done in range(0, len(gaps), size):
+            rows = slice(done, done + size)
+            suggested = [include[rows]]
+            # Beside a scorer, a network's own candidates add nothing, and cost a pass over the catalog.
+            if not blend.scorer:
+                asked = (self.data, gaps.user[rows], eligible, NETWORK_CANDIDATES)
+                suggested += [r.top_items(s[rows], *asked) for r, s in zip(predictors, states, strict=True)]
+            candidates = self.extractor.extract(
+                self.data, gaps[rows], self.in_panel, np.hstack(suggested), eligible
+            )
+            items = torch.as_tensor(candidates.items, device=device).long()
+            network_scores = [
+                _network_score(r, s[rows], items) for r, s in zip(predictors, states, strict=True)
+            ]
+            features = logarithms(torch.as_tensor(candidates.counts, device=device))
+            yield candidates, Inputs(features, torch.cat([features[..., :0], *network_scores], 2), items >= 0)
+
+
+def confident(gaps: Gaps, ranking: Ranking, threshold: float | None) -> Fills:
+    """The top fills of at least that confidence."""
+    read = (ranking.items[:, 0] >= 0) & (ranking.scores[:, 0] >= (np.inf if threshold is None else threshold))
+    return Fills(gaps.cut[read], ranking.items[read, 0])
+
+
+def _network_score(predictor: Predictor, states: Tensor, items: Tensor) -> Tensor:
+    log_shares = (
+        predictor.logits_of(states, items.clamp(min=0)).masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
+    )
+    return torch.stack([log_shares.clamp(min=UNLIKELY), predictor.unknown[items].float()], 2)

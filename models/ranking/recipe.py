@@ -1,0 +1,67 @@
+"""Every choice that shapes a training run."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from nightfill.models.networks.recipe import NetworkRecipe
+
+_ENRICHER, _SASREC = NetworkRecipe(), NetworkRecipe(dropout=0.3, max_epochs=12)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str = "default"
+    enricher: NetworkRecipe = _ENRICHER
+    sasrec: NetworkRecipe = _SASREC
+    blends: bool = True  # false: each network's own ranking stands, and SASRec reads every fill
+    blend_queries: int = 12_000
+    blend_epochs: int = 4
+    seed: int = 0
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        networks: dict[str, Any] = {name: NetworkRecipe(**values[name]) for name in ("enricher", "sasrec")}
+        return cls(**values | networks)
+
+    def with_networks(self, **changes: Any) -> Self:
+        return replace(
+            self, enricher=replace(self.enricher, **changes), sasrec=replace(self.sasrec, **changes)
+        )
+
+
+_PLAIN = NetworkRecipe(
+    masks_share_a_pass=False,
+    locality=0,
+    reads_text=False,
+    session_items=None,
+    knows_sessions=False,
+    max_epochs=200,
+    max_entries=10**10,
+    patience=20,
+)
+
+RECIPES = {
+    "default": Recipe(),
+    "paper": Recipe(
+        name="paper",
+        enricher=replace(
+            _PLAIN,
+            width=768,
+            layers=12,
+            heads=12,
+            expansion=4,
+            dropout=0.1,
+            mask_rate=0.15,
+            post_norm=True,
+            loss="softmax",
+            learning_rate=1e-4,
+            batch_tokens=6400,
+            max_epochs=40,
+            patience=8,
+        ),
+        sasrec=replace(
+            _PLAIN, width=50, layers=2, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3
+        ),
+        blends=False,
+    ),
+}

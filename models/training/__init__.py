@@ -1,0 +1,1 @@
+"""The weekly training, the gate that promotes its challenger, and the bundle that stores it."""

@@ -1,0 +1,70 @@
+"""What one training produced, as files of safetensors and JSON. Nothing in it is executable."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import torch
+
+from nightfill.models.features import columns as c
+from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.recipe import Recipe
+from nightfill.models.training import format1
+from nightfill.models.training.bundle_files import BrokenBundle, opened, sealed, to_json
+from nightfill.models.training.weights import dump_weights, load_weights
+
+FORMAT = 2
+STAGES = ("served", "judged")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    served: Model  # trained through the last day
+    judged: Model  # the same before it saw the judged days; next week starts from it
+    from_scratch_on: int  # the last day of the latest training that inherited nothing
+
+    @property
+    def seen_through(self) -> int:
+        return self.served.seen_through
+
+    def weights(self) -> Iterable[torch.Tensor]:
+        return self.served.state_dict().values()
+
+    def files(self) -> dict[str, bytes]:
+        models = dict(zip(STAGES, (self.served, self.judged), strict=True))
+        stages = {
+            stage: {"items": len(model.vocabulary), "seen_through": model.seen_through}
+            for stage, model in models.items()
+        }
+        settings = {
+            "format": FORMAT,
+            "recipe": asdict(self.served.recipe),
+            "features": c.NAMES,
+            "reads_fills_from": self.served.reads_fills_from,
+            "from_scratch_on": self.from_scratch_on,
+            **stages,
+        }
+        files = {"settings.json": to_json(settings), "vocabulary.json": to_json(self.served.vocabulary)}
+        return sealed(
+            files | {f"{stage}.safetensors": dump_weights(m.state_dict()) for stage, m in models.items()}
+        )
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], device: torch.device) -> Self:
+        """Raises BrokenBundle. Bind a model to a catalog before it ranks."""
+        with opened(files, FORMAT) as settings:
+            vocabulary, features = (
+                json.loads(files["vocabulary.json"]),
+                settings.get("features", format1.FEATURES.split()),
+            )
+            if len(set(vocabulary)) != settings["served"]["items"]:
+                raise BrokenBundle("its vocabulary does not match its weights")
+            models = []
+            for stage in STAGES:
+                model = Model(Recipe.from_dict(settings["recipe"]), vocabulary[: settings[stage]["items"]])
+                model.load_state_dict(load_weights(files[f"{stage}.safetensors"], features, c.NAMES))
+                model.seen_through = settings[stage]["seen_through"]
+                model.reads_fills_from = settings["reads_fills_from"]
+                models.append(model)
+        return cls(models[0].to(device), models[1].to(device), settings["from_scratch_on"])
