@@ -17,10 +17,8 @@ class CartPredictor:
     never_suggest: frozenset[str]
 
     def predict(self, viewed: Sequence[str], k: int) -> list[Pick]:
-        """A pick may be a viewed id that the bundle has never seen, and may be unavailable by now."""
-        clicks = [item for item in viewed if item not in self.never_suggest]
-        picks = self.model.predict(clicks, k + len(self.never_suggest))
-        return [pick for pick in picks if pick.item_id not in self.never_suggest][:k]
+        """A pick may be a viewed id that the bundle has never seen, or one that may not be suggested."""
+        return self.model.predict([item for item in viewed if item not in self.never_suggest], k)
 
 
 def load_cart(home: Home) -> CartPredictor | None:

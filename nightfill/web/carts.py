@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nightfill.web.cart_predictor import CartPredictor
 
 LOOK_EVERY_SECONDS, RETRY_SECONDS = 1, 15
-SPARE_PICKS = 100  # in place of those that turn out to be unavailable
+SPARE_PICKS = 100  # in place of those that may not be suggested
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +31,21 @@ class Carts:
         return self._predictor.version if self._predictor else None
 
     async def suggest(self, visit: Visit) -> Suggestions:
-        """The model's picks that are on sale, then trending items if they are too few."""
+        """The model's picks that may be suggested, then trending items if they are too few."""
         predictor, picks = self._predictor, []
         if predictor:
             predicted = await asyncio.wrap_future(
                 self._worker.submit(predictor.predict, visit.items, visit.k + SPARE_PICKS)
             )
-            night = await self._pool.row("on_sale", [pick.item_id for pick in predicted])
-            on_sale = set(night["items"])
-            picks = [pick for pick in predicted if pick.item_id in on_sale][: visit.k]
+            night = await self._pool.row("suggestible", items=[pick.item_id for pick in predicted])
+            suggestible = set(night["items"])
+            picks = [pick for pick in predicted if pick.item_id in suggestible][: visit.k]
         items = [Suggestion.model_validate(pick, from_attributes=True) for pick in picks]
         if len(items) < visit.k:
             taken = [item.item_id for item in items]
-            night = await self._pool.row("suggestions", None, visit.k - len(items), None, taken)
+            night = await self._pool.row(
+                "suggestions", user=None, k=visit.k - len(items), category=None, exclude=taken
+            )
             items += map(Suggestion.model_validate, night["items"])
         return Suggestions(
             items=items, day=night["day"], model_version=predictor.version if predictor else None

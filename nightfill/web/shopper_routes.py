@@ -35,14 +35,18 @@ def add_shopper_routes(app: FastAPI, home: Home, pool: Pool) -> None:
         """The stored list, filled up to k with trending items. An unknown shopper gets only those."""
         asked = _checked(ListQuery, request)
         user, k = shoppers.find(asked.id), asked.k or home.settings.recommend.k
-        answer = await pool.text("suggestions", user, k, asked.category or None, asked.exclude)
+        answer = await pool.text(
+            "suggestions", user=user, k=k, category=asked.category or None, exclude=asked.exclude
+        )
         return Response(answer, media_type="application/json")
 
     @app.get("/users/{id:text}/history", openapi_extra=_documented(PageQuery))
     async def history(request: Request) -> History:
         """A page of observed events and inferred purchases. It is empty for an unknown shopper."""
         asked = _checked(PageQuery, request)
-        found = await pool.row("history", shoppers.find(asked.id), asked.after, asked.limit + 1)
+        found = await pool.row(
+            "history", user=shoppers.find(asked.id), after=asked.after, limit=asked.limit + 1
+        )
         page, more = found["items"][: asked.limit], found["items"][asked.limit :]
         return History(items=page, day=found["day"], next_after=page[-1]["position"] if more else None)
 

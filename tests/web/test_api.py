@@ -1,3 +1,5 @@
+import asyncio
+from contextlib import closing
 from datetime import date
 from urllib.parse import quote
 
@@ -11,6 +13,7 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import resolve_user
+from nightfill.web.pool import Pool
 
 TRENDING = ["tea", "jam", "milk", "rye", "ale"]
 ODD_IDS = ["a/b", "/", "a//b/../c", "x/history", "100%", "%2F", "two words", "a+b", "?k=1#", "line\nbreak"]
@@ -30,7 +33,7 @@ def test_with_no_night_it_says_what_to_run(before_any_night):
     assert answer.status_code == 503 and "nightfill nightly" in answer.json()["detail"]
 
 
-def test_a_list_drops_the_unavailable_and_is_filled_with_trending_items_not_yet_bought(api):
+def test_a_list_drops_what_may_not_be_suggested_and_is_filled_with_trending_items_not_yet_bought(api):
     assert api.get(path("ann"), params={"k": 3}).json() == {
         "day": "2024-03-01",
         "model_version": "v1",
@@ -84,6 +87,12 @@ def test_with_no_cart_model_a_visit_gets_trending_items(api):
         ("tea", "trending"),
         ("jam", "trending"),
     ]
+
+
+def test_of_the_cart_models_picks_only_those_in_trending_may_be_suggested(api, shop):
+    with closing(Pool(shop)) as pool:
+        night = asyncio.run(pool.row("suggestible", items=["sold out", "jam", "never seen"]))
+    assert night == {"day": "2024-03-01", "items": ["jam"]}
 
 
 def test_what_is_too_large_or_unreadable_is_refused(api):

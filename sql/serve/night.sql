@@ -1,0 +1,1 @@
+SELECT json_build_object('day', day, 'model_version', model_version)::text FROM night
