@@ -6,36 +6,13 @@ import socket
 import sys
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from nightfill.database.cluster import Cluster
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.web.app import create_app
 from nightfill.web.guard import is_loopback
-
-MAX_HEAD_BYTES = 64_000
-
-
-class CappedHead(HttpToolsProtocol):
-    """Uvicorn's fast parser would take a path and headers of any size."""
-
-    head_bytes: int | None = 0  # None: within a body
-
-    def data_received(self, data: bytes | memoryview) -> None:
-        if self.head_bytes is not None:
-            self.head_bytes += len(data)
-        super().data_received(data)
-        if (self.head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The path and headers are longer than {MAX_HEAD_BYTES:,} bytes.")
-
-    def on_headers_complete(self) -> None:
-        self.head_bytes = None
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self.head_bytes = 0
-        super().on_message_complete()
+from nightfill.web.protocol import BoundedHttp
 
 
 def check_host(home: Home, host: str) -> None:
@@ -61,7 +38,7 @@ def create_server(home: Home) -> uvicorn.Server:
         Cluster(home.root).start()
     config = uvicorn.Config(
         create_app(home, _token(home)),
-        http=CappedHead,
+        http=BoundedHttp,
         ws="none",
         headers=[("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")],
         server_header=False,
