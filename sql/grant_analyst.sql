@@ -8,7 +8,8 @@ BEGIN
     IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = analyst) THEN
         BEGIN
             EXECUTE format('CREATE ROLE %I LOGIN', analyst);
-            EXECUTE format('GRANT %I TO CURRENT_USER', analyst);
+            -- By name: the keyword is reported to crash some Supabase servers.
+            EXECUTE format('GRANT %I TO %I', analyst, current_user);
             EXECUTE format('ALTER ROLE %I SET search_path = public, nightfill', analyst);
         EXCEPTION WHEN insufficient_privilege THEN
             RETURN;

@@ -2,30 +2,26 @@ import os
 import shutil
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from nightfill.database.cluster import Cluster
 from nightfill.database.connection import address
-from nightfill.database.programs import program
 from nightfill.database.reader import streamed
-from nightfill.database.schema import run_script
+from nightfill.database.schema import SQL, run_script
 from nightfill.database.writer import writing
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.setup import create_home
+from tests.support.lists import publish_lists
+from tests.support.psql import psql
 
 
 def rows(home, query):
     with streamed(home, query) as (_, found):
         return list(found)
-
-
-def psql(url, query):
-    assert url  # or psql would try the machine's default server
-    command = [program("psql"), "-XAtc", query, url]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def test_a_cluster_in_a_long_odd_path_outlives_its_starter_and_stays_private(tmp_path, cli):
@@ -144,3 +140,55 @@ def test_an_owner_who_is_no_superuser_publishes_and_queries(
         pass
     role = f"nightfill_analyst_{name}" if may_create_roles else name
     assert rows(home, "SELECT current_user, count(*) FROM fills") == [(role, "0")]
+
+
+def test_an_admin_who_is_no_superuser_sets_a_database_up_as_the_runbook_says(tmp_path, server, monkeypatch):
+    superuser = Cluster(server.root).url()
+    psql(superuser, "CREATE ROLE admin LOGIN CREATEROLE CREATEDB")
+    psql(
+        superuser.replace("//nightfill@", "//admin@"),
+        "CREATE ROLE shop LOGIN",
+        "CREATE ROLE nightfill_analyst_shop LOGIN ROLE shop",
+        "GRANT shop TO admin",
+        "CREATE DATABASE shop OWNER shop ENCODING 'UTF8' TEMPLATE template0",
+        "ALTER DATABASE shop SET search_path = public, nightfill",
+        "ALTER ROLE shop SET statement_timeout = 0",
+        "CREATE ROLE ann LOGIN IN ROLE nightfill_analyst_shop",
+    )
+    url = superuser.replace("//nightfill@/nightfill", "//shop@/shop")
+    monkeypatch.setenv("NIGHTFILL_DATABASE__URL", url)
+    publish_lists(create_home(tmp_path), {"bo": ["tea"]})
+    assert psql(url.replace("//shop@", "//ann@"), "SELECT item_id FROM recommendations") == "tea"
+
+
+def test_no_script_grants_to_the_keyword_that_crashes_some_servers():
+    scripts = [file.read_text().upper() for file in SQL.rglob("*.sql")]
+    assert scripts and not any("TO CURRENT_USER" in script for script in scripts)
+
+
+def test_publishing_outlasts_the_servers_timeouts(tmp_path, database_url, monkeypatch, caplog):
+    home = create_home(tmp_path)
+    publish_lists(home, {"ann": ["tea"]})
+    # Its vacuum pauses at every page, so it cannot end in time.
+    limits = "-c statement_timeout=200 -c idle_in_transaction_session_timeout=200"
+    monkeypatch.setenv("PGOPTIONS", f"{limits} -c vacuum_cost_delay=100 -c vacuum_cost_limit=1")
+    with caplog.at_level("INFO"), writing(home) as database:
+        run_script(database.connection, "SET LOCAL vacuum_cost_delay = 0; SELECT pg_sleep(0.25)")
+        time.sleep(0.25)
+        run_script(database.connection, "DELETE FROM trending")
+        database.changed.add("trending")
+    assert "left to autovacuum" in caplog.text
+    assert rows(home, "SELECT count(*) FROM trending") == [("0",)]
+
+
+@pytest.mark.parametrize("first", [True, False], ids=["before the first night", "after it"])
+def test_publishing_and_erasing_work_under_a_publication_for_all_tables(tmp_path, database_url, first):
+    home = create_home(tmp_path)
+    if not first:
+        publish_lists(home, {"cy": ["ale"]})
+    psql(database_url, "CREATE TABLE own ()", "CREATE PUBLICATION everything FOR ALL TABLES")
+    publish_lists(home, {"ann": ["tea"], "bo": ["jam"]})
+    with writing(home) as database:
+        database.erase(["bo"])
+    assert rows(home, "SELECT user_id FROM recommendations UNION SELECT user_id FROM fills") == [("ann",)]
+    assert psql(database_url, "SELECT relreplident FROM pg_class WHERE relname = 'own'") == "d"

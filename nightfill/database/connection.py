@@ -83,7 +83,9 @@ def connect(home: Home, read_only: bool = False) -> Iterator[Connection]:
 def _drop_rights(connection: Connection) -> None:
     """For each transaction, not the session, which a connection pooler would pass on to a writer."""
     driver: Any = connection.connection.dbapi_connection
-    driver.cursor().execute(DROP_RIGHTS, [analyst_role(driver.info.dbname)])
+    cursor = driver.cursor()
+    cursor.execute("SELECT current_database()")  # a pooler may know it by another name
+    cursor.execute(DROP_RIGHTS, [analyst_role(cursor.fetchone()[0])])
 
 
 def _url(home: Home, embedded_role: str) -> URL:

@@ -15,6 +15,11 @@ def run_script(connection: Connection, script: str) -> None:
     connection.exec_driver_sql(script, execution_options={"no_parameters": True})
 
 
+def missing_replica_identities(connection: Connection) -> list[str]:
+    """The statements that tables need before logical replication lets their rows be deleted."""
+    return list(connection.scalars(text((SQL / "publish/replica_identities.sql").read_text())))
+
+
 def migrate(connection: Connection) -> None:
     """Apply what is missing, in the caller's transaction, which is the only writer from here on."""
     connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": WRITER_LOCK})
@@ -29,6 +34,8 @@ def migrate(connection: Connection) -> None:
         connection.execute(
             text("INSERT INTO nightfill_data.migrations (name) VALUES (:name)"), {"name": name}
         )
+        for statement in missing_replica_identities(connection):
+            run_script(connection, statement)
     analyst = analyst_role(connection.execute(text("SELECT current_database()")).scalar_one())
     connection.execute(text("SELECT set_config('nightfill.analyst', :name, true)"), {"name": analyst})
     run_script(connection, (SQL / "grant_analyst.sql").read_text(encoding="utf-8"))

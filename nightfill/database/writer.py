@@ -6,6 +6,7 @@ an analyst's open transaction, queue every other reader behind them, and upset o
 
 import hashlib
 import io
+import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,11 +16,11 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset as ds
-from psycopg2 import sql
+from psycopg2 import errors, sql
 from sqlalchemy import Connection, text
 
 from nightfill.database.connection import address, connect
-from nightfill.database.schema import SQL, migrate, run_script
+from nightfill.database.schema import SQL, migrate, missing_replica_identities, run_script
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.storage.identity import home_id
@@ -28,11 +29,7 @@ from nightfill.storage.scans import differences
 REVISIONS = pa.schema({"user_id": pa.string(), "revision": pa.string()})
 LEFT_TO_AUTOVACUUM = 0.02  # a share of the shoppers: a vacuum reads the whole index, however little changed
 
-# The keepalives end, within two minutes, the transaction of a writer whose machine has died.
-SESSION = """
-SET LOCAL search_path = nightfill_data; SET LOCAL TIME ZONE 'UTC';
-SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 6
-"""
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -107,11 +104,18 @@ class Writer:
     def add_missing_indexes(self) -> None:
         run_script(self.connection, (SQL / "publish/indexes.sql").read_text())
 
+    def analyze(self) -> None:
+        for table in sorted(self.changed):
+            self._execute("ANALYZE (SKIP_LOCKED) {}", table)
+
     def vacuum(self) -> None:
         """Free the deleted rows' space for the next night. Shrinking the files would lock readers out."""
         self.connection.execution_options(isolation_level="AUTOCOMMIT")
         for table in sorted(self.changed):
-            self._execute("VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) {}", table)
+            try:
+                self._execute("VACUUM (SKIP_LOCKED, TRUNCATE false) {}", table)
+            except errors.QueryCanceled:  # it runs outside any transaction, so under the server's timeout
+                log.info("Postgres cut the vacuum of %s short, so it is left to autovacuum.", table)
 
     def _execute(self, template: str, table: str) -> None:
         statement = sql.SQL(template).format(sql.Identifier("nightfill_data", table))
@@ -122,13 +126,25 @@ class Writer:
 def writing(home: Home) -> Iterator[Writer]:
     """Readers see all that the block wrote, or none of it."""
     with connect(home) as connection:
+        with _transaction(connection):
+            alterations = missing_replica_identities(connection)
+        for statement in alterations:  # each locks its table's readers out until it is committed
+            with _transaction(connection):
+                run_script(connection, statement)
         writer = Writer(connection)
-        with connection.begin():
-            run_script(connection, SESSION)
+        with _transaction(connection):
             migrate(connection)
             _claim(connection, home)
             yield writer
+            writer.analyze()
         writer.vacuum()
+
+
+@contextmanager
+def _transaction(connection: Connection) -> Iterator[None]:
+    with connection.begin():
+        run_script(connection, (SQL / "publish/settings.sql").read_text())
+        yield
 
 
 def _claim(connection: Connection, home: Home) -> None:
