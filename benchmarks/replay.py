@@ -86,9 +86,11 @@ def features(data: Interactions, first_day: int, device: torch.device) -> dict[s
 def paper(
     data: Interactions, first_day: int, device: torch.device, recipe: Recipe = RECIPES["paper"]
 ) -> dict[str, Scores]:
-    variants = lambda model: {"paper recipe, no fills": sasrec_alone(model, None)}  # noqa: E731
+    def variants(model: Model) -> dict[str, Model]:
+        return {"paper recipe": model, "paper recipe, no fills": sasrec_alone(model, None)}
+
     scores = replay_period(data, first_day, data.last_day, recipe, device, quietly, variants)
-    with_fills, without = scores["nightfill"], scores["paper recipe, no fills"]
+    with_fills, without = scores["paper recipe"], scores["paper recipe, no fills"]
     return {"paper recipe": with_fills, "paper recipe, no fills": without, "its lift": with_fills - without}
 
 

@@ -54,41 +54,41 @@ class FeatureExtractor:
         self.free_workspaces: list[Workspace] = []
 
     def extract(
-        self, data: Interactions, gaps: Gaps, in_panel: Ints, suggested: Ints, eligible: Eligibility
+        self,
+        data: Interactions,
+        gaps: Gaps,
+        in_panel: Ints,
+        suggested: Ints,
+        eligible: Eligibility,
+        share: float | None = None,
     ) -> Candidates:
         """`in_panel` numbers the log's shoppers as the panel does, so that none is their own neighbour.
 
         `suggested` [gaps, n] join the candidates if they are eligible.
+        Counts are scaled to what a panel with that `share` of the shop would give.
         """
         items = np.full((len(gaps), CANDIDATES), -1, np.int32)
         counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES + 1), np.float32)
         start, stop = data.start[gaps.user], data.start[gaps.user + 1]
         places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
-        shop = (
-            *logs,
-            self.sales,
-            self.titles,
-            self.categories,
-            self.trending,
-            eligible.items,
-            eligible.repeats,
-        )
+        stands_for = (share or self.panel.share) / self.panel.share
+        shop = (*logs, self.sales, self.titles, self.categories, self.trending)
         threads = torch.get_num_threads()
-        shares = (
+        parts = (
             np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
         )
 
-        def count(*share: Any) -> None:
+        def count(*part: Any) -> None:
             try:
                 workspace = self.free_workspaces.pop()
             except IndexError:
                 workspace = Workspace.new(self.panel)
-            _extract(*shop, *workspace, *share)
+            _extract(*shop, eligible.items, eligible.repeats, stands_for, *workspace, *part)
             self.free_workspaces.append(workspace)
 
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(count, *shares))
+            list(pool.map(count, *parts))
         return Candidates(items, counts)
 
 
@@ -102,6 +102,7 @@ def _extract(
     trending: Ints,
     allowed: Bools,
     repeats: bool,
+    stands_for: float,
     tally: Tally,
     likeness: Floats,
     profile: Floats,
@@ -112,7 +113,7 @@ def _extract(
 ) -> None:
     for row in range(len(places)):
         user, start, cut, stop, first, last = places[row]
-        gap = Gap(user, start, cut, stop, first, last)
+        gap = Gap(user, start, cut, stop, first, last, stands_for)
         count_own(data, gap, tally)
         count_neighbours(data, panel, sales, gap, tally, likeness)
         count_adjacent(data, panel, sales, gap, tally)

@@ -34,10 +34,11 @@ def count_neighbours(
         weights = np.empty(len(met), np.float32)
         for place, user in enumerate(met):
             weights[place] = likeness[user, kind] / np.sqrt(panel.start[user + 1] - panel.start[user])
-        chosen = largest(weights, NEIGHBOURS)
-        facts[total] = np.sum(weights[chosen] ** 1.5)
+        chosen = largest(weights, _cap(NEIGHBOURS, gap))
+        whole = np.float32(np.sum(weights[chosen] ** 1.5))
+        facts[total] = whole * gap.stands_for
         for place in chosen:
-            user, weight = met[place], np.float32(weights[place] ** 1.5 / (facts[total] + 1e-12))
+            user, weight = met[place], np.float32(weights[place] ** 1.5 / (whole + 1e-12))
             start, stop = panel.start[user], panel.start[user + 1]
             middle = first_from(panel.day, start, stop, (gap.first + gap.last) // 2)
             start, stop = around(start, middle, stop, NEIGHBOUR_ENTRIES)
@@ -49,7 +50,7 @@ def count_neighbours(
                 for scale in range(c.SCALES):
                     counts[column + scale, slot] += weight * data.decay[days, scale]
                 if kind == ALIKE:
-                    counts[c.ALIKE_SHOPPERS, slot] += data.decay[days, 2]
+                    counts[c.ALIKE_SHOPPERS, slot] += data.decay[days, 2] * gap.stands_for
                     if weight > counts[c.REASON_WEIGHT, slot]:
                         counts[c.REASON_WEIGHT, slot] = weight
                         counts[c.REASON_ITEM, slot] = likeness[user, LINK]
@@ -58,17 +59,22 @@ def count_neighbours(
 
 
 @compiled
+def _cap(most: int, gap: Gap) -> int:
+    return max(1, int(most / gap.stands_for))
+
+
+@compiled
 def _meet(data: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
     """Weigh other shoppers by shared items: more for rare ones, and for those near the gap."""
-    met, count = np.empty(OWN_ENTRIES * SALES_PER_ITEM, np.int64), 0
+    met, count = np.empty(OWN_ENTRIES * _cap(SALES_PER_ITEM, gap), np.int64), 0
     low, high = around(gap.start, gap.cut, gap.stop, OWN_ENTRIES)
     for entry in range(low, high):
         item = data.item[entry]
         start, stop = sales.start[item], sales.start[item + 1]
         nearness = 0.05 + 0.75 ** float(sessions_from(data.session, gap.cut, entry))
-        weight = nearness * (1 + sales.buyers[item]) ** -0.35
+        weight = nearness * (1 + gap.stands_for * sales.buyers[item]) ** -0.35
         middle = first_from(sales.day, start, stop, data.day[entry])
-        start, stop = around(start, middle, stop, SALES_PER_ITEM)
+        start, stop = around(start, middle, stop, _cap(SALES_PER_ITEM, gap))
         for sale in range(start, stop):
             user, share = sales.user[sale], weight * sales.novelty[sale, 2]
             if user == gap.user:
@@ -91,8 +97,11 @@ def count_adjacent(data: Histories, panel: Histories, sales: Sales, gap: Gap, ta
     for entry in range(low, high):
         toward = 1 if entry < gap.cut else -1
         start, stop = sales.start[data.item[entry]], sales.start[data.item[entry] + 1]
-        start, stop = around(start, first_from(sales.day, start, stop, data.day[entry]), stop, ADJACENT_SALES)
-        weight = 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + stop - start)
+        middle = first_from(sales.day, start, stop, data.day[entry])
+        start, stop = around(start, middle, stop, _cap(ADJACENT_SALES, gap))
+        weight = (
+            gap.stands_for * 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + gap.stands_for * (stop - start))
+        )
         for sale in range(start, stop):
             user, theirs = sales.user[sale], sales.entry[sale]
             if user == gap.user:

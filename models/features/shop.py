@@ -6,6 +6,7 @@ from nightfill.models.features.index import Histories, Sales, compiled
 from nightfill.models.features.tally import Gap, Tally, around, first_from, touch
 
 TRAFFIC_SAMPLE = 1500
+COUNTS = (*range(c.SHOP_BEFORE, c.SHOP_INSIDE + 1), c.SHOP_BUYERS, c.SHOP_CONTEXT, c.SHOP_THEN)
 
 
 @compiled
@@ -15,7 +16,7 @@ def sample_traffic(sales: Sales, gap: Gap, tally: Tally) -> None:
     total = len(sales.sorted_days)
     start = first_from(sales.sorted_days, 0, total, gap.first - 5)
     stop = first_from(sales.sorted_days, 0, total, gap.last + 6)
-    facts[c.GAP_TRAFFIC] = (stop - start) / (11 + gap.last - gap.first)
+    facts[c.GAP_TRAFFIC] = gap.stands_for * (stop - start) / (11 + gap.last - gap.first)
     start, stop = around(0, (start + stop) // 2, total, max(stop - start, TRAFFIC_SAMPLE // 3))
     step = 1 + (stop - start) // TRAFFIC_SAMPLE
     # Copied first, so that the far-apart reads overlap.
@@ -44,10 +45,13 @@ def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Fl
             earlier = sales.running[inside - 1] if inside > start else 0
             out[row, c.SHOP_INSIDE] = sales.running[after - 1] - earlier
             out[row, c.SHOP_AGE] = 1 + gap.last - sales.day[start]
-        out[row, c.SHOP_BUYERS] = sales.buyers[item]
-        out[row, c.SHOP_REBUYS] = min(3, (stop - start - sales.buyers[item] + 0.5) / (sales.buyers[item] + 5))
+        buyers = sales.buyers[item]
+        out[row, c.SHOP_BUYERS] = buyers
+        out[row, c.SHOP_REBUYS] = min(3, (stop - start - buyers + 0.5) / (buyers + 5))
         out[row, c.SHOP_LOYALTY] = sales.loyalty[item]
         if out[row, c.OWN_DAYS_SINCE]:
             then = first_from(sales.day, start, stop, gap.first + 2 - int(out[row, c.OWN_DAYS_SINCE])) - 1
             out[row, c.SHOP_THEN] = sales.before[then, 1] if then >= start else 0
         out[row, c.SHOP_CONTEXT] = sales.context[item]
+        for column in COUNTS:
+            out[row, column] *= gap.stands_for

@@ -15,6 +15,7 @@ class Gap(NamedTuple):
     stop: int
     first: int
     last: int
+    stands_for: float  # how many shoppers each of the panel's counts as, so caps are reached that much sooner
 
 
 class Tally(NamedTuple):

@@ -33,6 +33,9 @@ class Network(nn.Module):
     """A subclass says how histories become batches, for training and for queries."""
 
     causal: ClassVar[bool]
+    item_rows: Tensor
+    item_words: Tensor
+    word_weights: Tensor
 
     def __init__(self, recipe: NetworkRecipe, vocabulary_size: int) -> None:
         super().__init__()
@@ -61,11 +64,10 @@ class Network(nn.Module):
         """From now on, take items by their numbers in this catalog; `rows` are their vocabulary rows."""
         words = np.hstack([catalog.title_words, catalog.category_words])
         present = (words > 0) & self.recipe.reads_text
-        self.item_rows = self.tensor(rows)
-        self.item_words = self.tensor(words % len(self.words))
-        self.word_weights = self.tensor(
-            (present / np.sqrt(present.sum(1, keepdims=True).clip(1))).astype("f")
-        )
+        weights = (present / np.sqrt(present.sum(1, keepdims=True).clip(1))).astype("f")
+        arrays = {"item_rows": rows, "item_words": words % len(self.words), "word_weights": weights}
+        for name, array in arrays.items():  # as buffers, they move with the network
+            self.register_buffer(name, self.tensor(array), persistent=False)
 
     def tensor(self, array: np.typing.ArrayLike) -> Tensor:
         return torch.as_tensor(array, device=self.items.device)

@@ -48,7 +48,7 @@ class Blend(nn.Module):
                 self.weights,
                 lambda: (
                     listwise_loss(components @ self.weights, examples.inputs.real, examples.hits)
-                    + ridge @ (self.weights - start).square() / len(components)
+                    + ridge @ (self.weights - start).square() / examples.inputs.real.any(1).sum()
                 ),
             )
 

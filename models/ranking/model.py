@@ -26,6 +26,7 @@ class Model(nn.Module):
         torch.manual_seed(recipe.seed)
         self.recipe, self.vocabulary = recipe, vocabulary
         self.seen_through = 0  # the last day that any part was trained on
+        self.share: float | None = None  # of the shop's shoppers that it was trained on, if known
         self.reads_fills_from: float | None = 0.0  # the confidence at which SASRec reads a fill; None: never
         self.enricher = Enricher(recipe.enricher, len(vocabulary))
         self.sasrec = SASRec(recipe.sasrec, len(vocabulary))
@@ -51,7 +52,7 @@ class Model(nn.Module):
         known = set(self.vocabulary)
         seen = data.catalog.ids.filter(data.seen).to_pylist()
         self.vocabulary = self.vocabulary + [item for item in seen if item not in known]
-        self.seen_through = data.last_day
+        self.seen_through, self.share = data.last_day, data.share
         torch.manual_seed(self.recipe.seed + self.seen_through)
         self.enricher.grow(len(self.vocabulary))
         self.sasrec.grow(len(self.vocabulary))

@@ -138,7 +138,7 @@ class Ranker:
                 asked = (self.data, gaps.user[rows], eligible, NETWORK_CANDIDATES)
                 suggested += [r.top_items(s[rows], *asked) for r, s in zip(predictors, states, strict=True)]
             candidates = self.extractor.extract(
-                self.data, gaps[rows], self.in_panel, np.hstack(suggested), eligible
+                self.data, gaps[rows], self.in_panel, np.hstack(suggested), eligible, self.model.share
             )
             items = torch.as_tensor(candidates.items, device=device).long()
             network_scores = [

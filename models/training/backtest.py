@@ -11,6 +11,7 @@ from nightfill.models.data.splits import Cases, hide_sessions, replay
 from nightfill.models.evaluation.metrics import K, Scores
 from nightfill.models.evaluation.systems import score_nights
 from nightfill.models.networks.progress import Track
+from nightfill.models.ranking.baselines import BASELINES
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.recipe import Recipe
@@ -31,19 +32,28 @@ def replay_period(
     variants: Callable[[Model], dict[str, Model]],
     repeats: bool = True,
 ) -> dict[str, Scores]:
-    """Retrain every week as the product does, and score each night's lists and its model's `variants`."""
+    """Retrain every week as the product does, and score each night's lists as `nightfill`.
+
+    They are a baseline's until a bundle is promoted. `variants` of the model are scored beside them.
+    """
     current: Bundle | None = None
     shortfall = NO_SHORTFALL
     parts: dict[str, list[Scores]] = defaultdict(list)
     for opening in range(first_day, last_day + 1, RETRAIN_DAYS):
         if nights := list(replay(data, opening, min(opening + RETRAIN_DAYS - 1, last_day))):
             new = train_challenger(data.before(opening), recipe, current, device, track, repeats, shortfall)
-            current, shortfall = new.bundle if new.promoted or not current else current, new.shortfall
+            current, shortfall = new.bundle if new.promoted else current, new.shortfall
             for cases in nights:
-                items = Ranker(current.served, cases.data, repeats).recommend(cases.gaps.user, K).items
+                past, users = cases.data, cases.gaps.user
+                if current:
+                    items = Ranker(current.served, past, repeats).recommend(users, K).items
+                else:
+                    items = BASELINES[new.best_baseline](past, repeats).recommend(past, users, K).items
                 for name, view in {"": cases, **_split_by_repeat(cases)}.items():
                     parts[f"nightfill{name}"].append(Scores.of(view, items))
-            for name, scores in score_nights(variants(current.served), nights, repeats).items():
+            for name, scores in score_nights(
+                variants((current or new.bundle).served), nights, repeats
+            ).items():
                 parts[name].append(scores)
     return {name: Scores.joined(scores) for name, scores in parts.items()}
 

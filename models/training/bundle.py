@@ -41,6 +41,7 @@ class Bundle:
             "format": FORMAT,
             "recipe": asdict(self.served.recipe),
             "features": c.NAMES,
+            "share": self.served.share,
             "reads_fills_from": self.served.reads_fills_from,
             "from_scratch_on": self.from_scratch_on,
             **stages,
@@ -65,6 +66,6 @@ class Bundle:
                 model = Model(Recipe.from_dict(settings["recipe"]), vocabulary[: settings[stage]["items"]])
                 model.load_state_dict(load_weights(files[f"{stage}.safetensors"], features, c.NAMES))
                 model.seen_through = settings[stage]["seen_through"]
-                model.reads_fills_from = settings["reads_fills_from"]
+                model.reads_fills_from, model.share = settings["reads_fills_from"], settings.get("share")
                 models.append(model)
         return cls(models[0].to(device), models[1].to(device), settings["from_scratch_on"])

@@ -32,7 +32,7 @@ def train_challenger(
 ) -> Challenger[Bundle]:
     """`repeats` is the shop's setting, and `shortfall` that of the training that made `current`."""
     periods = Periods.of(data)
-    if current and _can_start_from(current, recipe, periods):
+    if current and _can_start_from(current, recipe, periods) and current.judged.share in (None, data.share):
         model, from_scratch_on = copy.deepcopy(current.judged), current.from_scratch_on
     else:
         model, from_scratch_on = Model(recipe, []).to(device), periods.last

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from nightfill.models.data.arrays import Bools
+from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import NO_FILLS
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.data.splits import Cases, hide_sessions, replay, session_draws
@@ -24,6 +25,8 @@ def reserved(data: Interactions) -> Bools:
 def past_nights(data: Interactions, queries: int) -> Iterator[Cases]:
     """The latest days' sessions, newest first, until there are enough."""
     for cases in replay(data, data.last_day - MAX_DAYS, data.last_day, newest_first=True):
+        if not Eligibility.for_lists(cases.data, True).items[cases.answer_item].any():
+            continue  # a night with nothing on sale teaches nothing
         yield (sample := cases.at_most(min(queries, MAX_QUERIES_A_DAY)))
         if (queries := queries - len(sample)) <= 0:
             return

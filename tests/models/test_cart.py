@@ -153,10 +153,15 @@ def test_a_bundle_round_trips_and_names_no_shopper(challenger):
         CartBundle.load(challenger.bundle.files() | {"served.json": b"{}"})
 
 
-def test_a_worse_challenger_is_refused(challenger):
-    untrained = replace(QUICK_CART, learning_rate=0, blends=False, max_examples=10)
-    worse = train(partner_shop(), challenger.bundle, untrained)
-    assert not worse.promoted and "significantly worse" in worse.reason
+def test_a_challenger_below_item_knn_is_refused_even_as_the_first():
+    worse = train(partner_shop(), None, replace(QUICK_CART, learning_rate=0, blends=False, max_examples=10))
+    assert not worse.promoted and "significantly worse than the item_knn" in worse.reason
+
+
+def test_a_challenger_is_compared_with_the_current_bundle(challenger):
+    changed = train(partner_shop(step=5), challenger.bundle)
+    assert changed.promoted and changed.comparisons[-1].scores["lead_over_current"].values.mean() > 0.3
+    assert {point.model for point in changed.curves} == {"charactercnn", "cart scorer"}
 
 
 @pytest.mark.parametrize(("events", "reason"), [(["a", "b"], "no cart events"), (["+a"], "Too little data")])

@@ -3,18 +3,15 @@ import re
 import numpy as np
 import pytest
 
-from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import to_date
-from nightfill.models.features import columns as c
-from nightfill.models.features.extractor import FeatureExtractor
-from nightfill.models.ranking.baselines import Trending
+from nightfill.models.ranking.baselines import BASELINES, Trending
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.reasons import Reasons
 from tests.support.logs import make_interactions
 
 
-@pytest.fixture(params=["model", "trending"])
+@pytest.fixture(params=["model", *BASELINES])
 def lists(request, last_week):
     """Each shopper's list, by id."""
 
@@ -24,7 +21,7 @@ def lists(request, last_week):
         if request.param == "model":
             items = Ranker(model, data, repeats).recommend(users, k).items
         else:
-            items = Trending(data, repeats).recommend(data, users, k).items
+            items = BASELINES[request.param](data, repeats).recommend(data, users, k).items
         named = [data.catalog.ids.take(row[row >= 0]).to_pylist() for row in items]
         return dict(zip(data.user_ids.to_pylist(), named, strict=True))
 
@@ -54,26 +51,24 @@ def test_an_item_first_seen_today_is_listed_tonight(lists):
     assert "hit" in lists(make_interactions(old + [(f"u{n}", "hit", 30) for n in range(1, 50)]))["u0"]
 
 
+def test_most_bought_lists_own_items_and_then_trending_ones():
+    own = [("a", "often", 1), ("a", "often", 2), ("a", "once", 1), ("a", "gone", 1), ("a", "seen", 2, "view")]
+    data = make_interactions(own + [(f"u{n}", "hit", 2) for n in range(5)], unavailable=["gone"])
+    users = np.arange(1)
+    ranking = BASELINES["most_bought"](data).recommend(data, users, 3)
+    assert data.catalog.ids.take(ranking.items[0]).to_pylist() == ["often", "once", "hit"]
+    assert np.all(np.diff(ranking.scores) < 0) and 0 < ranking.scores.sum() < 1
+    assert Reasons(data).explain(data, users, ranking) == [
+        "bought on 2 days, last on 1970-01-03",
+        "bought on 1970-01-02",
+        "bought by 5 shoppers in the week to 1970-01-03",
+    ]
+
+
 def test_a_bot_sets_no_trend():
     people = [(f"u{n}", "liked", 98) for n in range(3)]
     data = make_interactions(people + [("bot", "pushed", day) for day in range(101)])
     assert data.catalog.ids.take(Trending(data).order).to_pylist() == ["liked", "pushed"]
-
-
-def test_the_shops_and_own_counts_match_a_direct_count(data):
-    gaps = Gaps.between_sessions(data, np.arange(8))
-    found = FeatureExtractor(data).extract(
-        data, gaps, np.arange(8), np.zeros((len(gaps), 0), int), Eligibility.for_fills(data)
-    )
-    for gap, (items, counts) in enumerate(zip(*found, strict=True)):
-        for item, row in list(zip(items, counts, strict=True))[:100:10]:
-            sales = data.target & (data.item == item)
-            earlier = sales & (data.day < gaps.first[gap])
-            latest = [data.day[earlier & (data.user == user)].max() for user in set(data.user[earlier])]
-            assert row[c.SHOP_BEFORE + 1] == pytest.approx(
-                sum(0.5 ** ((gaps.first[gap] - d) / 10) for d in latest), 1e-4
-            )
-            assert row[c.OWN_COUNT] == np.sum(sales & (data.user == gaps.user[gap]))
 
 
 def test_fills_come_most_confident_first_whatever_else_is_asked(data, last_week):

@@ -5,26 +5,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.splits import replay
+from nightfill.models.evaluation.metrics import Scores
+from nightfill.models.evaluation.systems import score_nights
 from nightfill.models.ranking.ranker import Ranker
+from nightfill.models.training import run
+from nightfill.models.training.backtest import hidden_sessions, replay_period
 from nightfill.models.training.bundle import Bundle
 from nightfill.models.training.periods import TooLittleData
-from tests.support.logs import make_interactions
-from tests.support.recipes import CPU, QUICK, train_quickly
+from nightfill.simulation import Shop
+from tests.support.logs import make_history, make_interactions
+from tests.support.recipes import CPU, QUICK, UNTRAINED, answers, quietly, train_quickly
 
 
 @pytest.fixture(scope="module")
 def this_week(data, last_week):
     return train_quickly(data, last_week.bundle)
-
-
-def answers(model, data):
-    ranker, users = Ranker(model.bind(data.catalog), data), np.unique(data.user)[:50]
-    return [
-        column.tolist()
-        for ranking in (ranker.fill(Gaps.between_sessions(data, users), 2), ranker.recommend(users, 5))
-        for column in ranking
-    ]
 
 
 def test_the_challenger_beats_trending_on_the_simulated_shop(this_week):
@@ -66,8 +62,92 @@ def test_a_diverged_challenger_is_refused(data, last_week):
     wild = replace(QUICK.with_networks(learning_rate=float("inf")), blend_queries=10)
     challenger = train_quickly(data.before(data.last_day - 20), None, wild)
     assert not challenger.promoted and "diverged" in challenger.reason
+    assert not challenger.refused_for_score and challenger.curves[1].loss is None
 
 
-def test_a_stored_bundle_gives_the_same_answers(last_week, data):
-    loaded = Bundle.load(last_week.bundle.files(), CPU)
-    assert answers(loaded.served, data) == answers(last_week.bundle.served, data)
+def every_item(data, day, available):
+    return [(item, day, available) for item in data.catalog.ids.to_pylist()]
+
+
+def test_stock_known_only_from_the_last_day_changes_nothing(simulated, data, last_week):
+    last = data.last_day - 7
+    stock = [*every_item(data, last, False), ("newcomer", last, True)]
+    sold_out = make_interactions(*simulated, data.catalog.ids.to_pylist(), ["newcomer"], stock)
+    challenger = train_quickly(sold_out.before(last + 1))
+    assert challenger.promoted and challenger.bundle.files() == last_week.bundle.files()
+    assert ndcg(challenger) == ndcg(last_week)
+
+
+def ndcg(challenger):
+    return {system: scores.ndcg.mean() for system, scores in challenger.comparisons[0].scores.items()}
+
+
+def test_days_with_nothing_on_sale_promote_nothing_and_spoil_nothing(simulated, data, last_week):
+    last = data.last_day - 7
+    shop = make_interactions(*simulated, stock=every_item(data, last - 19, False))
+    challenger = train_quickly(shop.before(last + 1), last_week.bundle)
+    assert not challenger.promoted and not challenger.refused_for_score and "on sale" in challenger.reason
+    models = {"new": challenger.bundle.served, "usual": last_week.bundle.served}
+    bound = {name: model.bind(data.catalog) for name, model in models.items()}
+    scores = score_nights(bound, replay(data, last + 1, data.last_day), True)
+    assert scores["new"].ndcg.mean() > 0.85 * scores["usual"].ndcg.mean()
+
+
+@pytest.fixture(scope="module")
+def without_repeats_or_fills(data):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, "FILL_THRESHOLDS", ())
+        return train_quickly(data.before(data.last_day - 6), repeats=False)
+
+
+def test_scores_are_those_of_the_lists_served_without_repeats(without_repeats_or_fills, last_week, data):
+    replayed, parts = without_repeats_or_fills.comparisons[0], []
+    for cases in replay(data, replayed.first_day, replayed.last_day):
+        ranker = Ranker(without_repeats_or_fills.bundle.judged, cases.data, repeats=False)
+        parts.append(Scores.of(cases, ranker.recommend(cases.gaps.user, 10).items))
+    reported = ndcg(without_repeats_or_fills)
+    assert reported["candidate"] == Scores.joined(parts).ndcg.mean() < 0.8 * ndcg(last_week)["candidate"]
+    assert reported["most_bought"] == reported["trending"] < ndcg(last_week)["trending"]
+
+
+def test_the_enrichers_own_score_is_no_lift_from_fills(without_repeats_or_fills):
+    assert without_repeats_or_fills.bundle.judged.next_blend.weights[3] != 0
+    assert not without_repeats_or_fills.comparisons[0].scores["enrichment_lift"].ndcg.any()
+
+
+def test_a_first_challenger_below_the_best_baseline_is_refused(data):
+    challenger = train_quickly(data, None, UNTRAINED)
+    scores = ndcg(challenger)
+    assert challenger.best_baseline == "most_bought" and scores["most_bought"] > scores["trending"]
+    assert scores["lead_over_baseline"] == pytest.approx(scores["candidate"] - scores["most_bought"])
+    assert not challenger.promoted and challenger.refused_for_score and "most_bought" in challenger.reason
+
+
+def test_a_backtest_scores_the_baseline_until_a_bundle_is_promoted(data):
+    scores = replay_period(data, data.last_day, data.last_day, UNTRAINED, CPU, quietly, lambda model: {})
+    assert np.array_equal(scores["nightfill"].ndcg, scores["most_bought"].ndcg)
+
+
+def test_the_curves_cover_every_model(last_week):
+    assert {point.model for point in last_week.curves} == {"enricher", "sasrec", "gap scorer", "list scorer"}
+    first, second = last_week.curves[:2]
+    assert (first.epoch, second.epoch) == (1, 2) and first.loss > second.loss and second.validation > 0
+
+
+def test_confidence_is_calibrated_for_shoppers_that_training_never_saw(data, last_week):
+    events = pa.concat_tables(Shop(shoppers=4000, items=120, days=40).logs())
+    events = events.set_column(0, "user_id", pc.utf8_upper(events["user_id"]))
+    hidden = hidden_sessions(data.others(make_history(events)), 0, 0.5)
+    ranker = Ranker(last_week.bundle.served.bind(data.catalog), data).for_others(hidden.data)
+    fills = ranker.fill(hidden.gaps, 1)
+    confidence, right = fills.scores[:, 0], hidden.hits(fills.items)[:, 0]
+    thirds = np.array_split(np.argsort(confidence), 3)
+    assert [confidence[rows].mean() for rows in thirds] == pytest.approx(
+        [right[rows].mean() for rows in thirds], abs=0.08
+    )
+    assert right[thirds[2]].mean() > 1.5 * right[thirds[0]].mean()
+
+
+def test_another_share_of_the_shop_starts_afresh(data, last_week):
+    bundle = train_quickly(replace(data, share=0.5), last_week.bundle).bundle
+    assert (bundle.from_scratch_on, Bundle.load(bundle.files(), CPU).served.share) == (data.last_day, 0.5)

@@ -1,0 +1,103 @@
+"""Both models' bundles, as files."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load, save
+
+from nightfill.models.cart import features as cart_features
+from nightfill.models.cart.bundle import CartBundle
+from nightfill.models.cart.challenger import train_challenger
+from nightfill.models.features import columns
+from nightfill.models.training.bundle import Bundle
+from nightfill.models.training.bundle_files import CHECKSUMS, BrokenBundle, sealed, to_json, verify
+from tests.support.logs import make_sessions, partner_shop
+from tests.support.recipes import CPU, QUICK_CART, answers, quietly
+
+
+@pytest.fixture(scope="module")
+def cart_files():
+    return train_challenger(make_sessions(partner_shop()), QUICK_CART, None, CPU, quietly).bundle.files()
+
+
+@pytest.fixture(scope="module")
+def files(last_week):
+    return last_week.bundle.files()
+
+
+def resealed(files, changes):
+    return sealed({name: content for name, content in (files | changes).items() if name != CHECKSUMS})
+
+
+def in_format_1(files):
+    settings = {
+        key: value
+        for key, value in json.loads(files["settings.json"]).items()
+        if key not in ("features", "share")
+    }
+    changes = {"settings.json": to_json(settings | {"format": 1})}
+    names = {"scorer.": "weigher.", ".context.": ".field.", "blend.weights": "blend.trust"}
+    for file in ("served.safetensors", "judged.safetensors"):
+        tensors = load(files[file])
+        changes[file] = save(
+            {re.sub("|".join(names), lambda found: names[found[0]], key): t for key, t in tensors.items()}
+        )
+    return resealed(files, changes)
+
+
+def test_a_stored_bundle_gives_the_same_answers(files, last_week, data):
+    assert answers(Bundle.load(files, CPU).served, data) == answers(last_week.bundle.served, data)
+
+
+def test_released_bundles_load(files, cart_files, last_week, data):
+    assert answers(Bundle.load(in_format_1(files), CPU).served, data) == answers(
+        last_week.bundle.served, data
+    )
+    assert CartBundle.load(in_format_1(cart_files)).files() == cart_files
+
+
+@pytest.mark.parametrize("model", ["next_item", "cart"])
+def test_features_load_by_name_and_an_unknown_one_gets_no_weight(model, files, cart_files):
+    """The bundle claims the features in reverse, and names another in place of today's first."""
+    stored, names, scorer_of = {
+        "next_item": (files, columns.NAMES, lambda f: Bundle.load(f, CPU).served.next_blend.scorer),
+        "cart": (cart_files, cart_features.NAMES, lambda f: CartBundle.load(f).served.scorer),
+    }[model]
+    settings = json.loads(stored["settings.json"])
+    assert settings["features"] == names and len(set(names)) == len(names)
+    changed = resealed(stored, {"settings.json": to_json(settings | {"features": [*names[:0:-1], "gone"]})})
+    values = torch.randn(2, 9, len(names), generator=torch.Generator().manual_seed(0))
+    as_stored, scorer = values.flip(2), scorer_of(stored)
+    as_stored[..., -1] = scorer.standard.mean[-1]
+    torch.testing.assert_close(scorer_of(changed)(values).softmax(1), scorer(as_stored).softmax(1))
+
+
+def test_a_missing_empty_or_cut_file_is_refused(files, cart_files):
+    for whole in (files, cart_files):
+        verify(whole)
+        for name, content in whole.items():
+            rest = {other: whole[other] for other in whole if other != name}
+            for damaged in (rest, rest | {name: b""}, rest | {name: content[:-2]}):
+                with pytest.raises(BrokenBundle):
+                    verify(damaged)
+
+
+def test_a_wrong_checksum_vocabulary_or_format_is_refused(files):
+    shorter = {"vocabulary.json": to_json(json.loads(files["vocabulary.json"])[1:])}
+    newer = {"settings.json": to_json({"format": 99})}
+    for wrong, cause in (
+        (files | shorter, "checksum"),
+        (resealed(files, shorter), "vocabulary"),
+        (resealed(files, newer), "newer"),
+    ):
+        with pytest.raises(BrokenBundle, match=cause):
+            Bundle.load(wrong, CPU)
+
+
+def test_checksums_need_no_pytorch():
+    program = "import sys, nightfill.models.training.bundle_files; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
