@@ -37,11 +37,8 @@ class CartBundle:
         return _learned(self.served.network, self.served.scorer).state_dict().values()
 
     def files(self) -> dict[str, bytes]:
-        files = {
-            "settings.json": to_json(
-                {"format": FORMAT, "features": NAMES, "recipe": asdict(self.served.recipe)}
-            )
-        }
+        settings = {"format": FORMAT, "features": NAMES, "recipe": asdict(self.served.recipe)}
+        files = {"settings.json": to_json(settings)}
         for stage, model in zip(STAGES, (self.served, self.judged), strict=True):
             network, graph = model.network, model.graph
             counts = {"popularity": graph.popularity, "recent_carts": graph.recent_carts}
@@ -49,9 +46,8 @@ class CartBundle:
             tensors |= _learned(network, model.scorer).state_dict()
             files[f"{stage}.safetensors"] = dump_weights(tensors)
             sizes = [network.texts, network.length, network.output.out_features]
-            files[f"{stage}.json"] = to_json(
-                {"seen_through": model.seen_through, "sizes": sizes, "items": model.items}
-            )
+            facts = {"seen_through": model.seen_through, "sizes": sizes, "items": model.items}
+            files[f"{stage}.json"] = to_json(facts)
         return sealed(files)
 
     @classmethod
@@ -63,9 +59,8 @@ def load_stage(files: Mapping[str, bytes], stage: str, device: torch.device = CP
     """Raises BrokenBundle. The network goes to the device, but one session is quickest on the CPU."""
     with opened(files, FORMAT) as settings:
         recipe, facts = CartRecipe(**settings["recipe"]), json.loads(files[f"{stage}.json"])
-        tensors = load_weights(
-            files[f"{stage}.safetensors"], settings.get("features", format1.CART_FEATURES.split()), NAMES
-        )
+        features = settings.get("features", format1.CART_FEATURES.split())
+        tensors = load_weights(files[f"{stage}.safetensors"], features, NAMES)
         links = Links(*(tensors.pop(name).numpy() for name in Links._fields))
         graph = ItemGraph(links, tensors.pop("popularity").numpy(), tensors.pop("recent_carts").numpy())
         network, scorer = CharacterCNN(recipe, *facts["sizes"]), Scorer(len(NAMES)) if recipe.blends else None

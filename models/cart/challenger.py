@@ -43,15 +43,11 @@ def train_challenger(
     }
     prefixes = sessions.prefixes(periods.judge_from, periods.last, JUDGED_PREFIXES)
     scores = {name: score(system, prefixes) for name, system in track(systems.items(), "Judging")}
-    scores["lead_over_baseline"] = {
-        p: ours - scores["item_knn"][p] for p, ours in scores["candidate"].items()
-    }
-    comparisons = [
-        Comparison(
-            protocol, periods.judge_from, periods.last, {name: scores[name][protocol] for name in scores}
-        )
-        for protocol in scores["candidate"]
-    ]
+    comparisons = []
+    for protocol in scores["candidate"]:
+        found = {name: scores[name][protocol] for name in systems}
+        found["lead_over_baseline"] = found["candidate"] - found["item_knn"]
+        comparisons.append(Comparison(protocol, periods.judge_from, periods.last, found))
     challenger = Challenger(bundle, comparisons, "item_knn", progress.curves, shortfall)
     return decide(challenger, current, partial(_compare, bundle, sessions, periods), "Recall@5")
 
@@ -98,9 +94,7 @@ def _caught_up(
     kept = before < old.out_features
     network.output.weight.data[kept] = old.weight.data[before[kept]]
     network = fitted_cnn(network, model.recipe, sessions, examples, progress)
-    return replace(
-        model, items=sessions.items, seen_through=last, network=network, graph=ItemGraph.of(sessions)
-    )
+    return CartModel(model.recipe, sessions.items, last, network, ItemGraph.of(sessions), model.scorer)
 
 
 def _examples(model: CartModel, prefixes: list[Prefix]) -> Examples:
@@ -111,10 +105,8 @@ def _examples(model: CartModel, prefixes: list[Prefix]) -> Examples:
         real[row, : len(items)] = True
         answers = prefixes[row].answers  # a hit is worth what it adds to recall
         hits[row, : len(items)] = [(item in answers) / len(answers) for item in items]
-    no_networks = torch.empty(len(prefixes), CANDIDATES, 0)
-    return Examples(
-        Inputs(torch.from_numpy(features), no_networks, torch.from_numpy(real)), torch.from_numpy(hits)
-    )
+    no_networks = np.empty((len(prefixes), CANDIDATES, 0))
+    return Examples(Inputs(*map(torch.from_numpy, (features, no_networks, real))), torch.from_numpy(hits))
 
 
 def _compare(challenger: CartBundle, sessions: Sessions, periods: Periods, current: CartBundle) -> Comparison:
@@ -123,6 +115,5 @@ def _compare(challenger: CartBundle, sessions: Sessions, periods: Periods, curre
     first_day = max(periods.judge_from, incumbent.seen_through + 1)
     prefixes = sessions.prefixes(first_day, periods.last, JUDGED_PREFIXES)
     ours, theirs = (score(model, prefixes)["cart"] for model in (challenger.judged, incumbent))
-    return Comparison(
-        "cart", first_day, periods.last, {"current": theirs, "lead_over_current": ours - theirs}
-    )
+    scores = {"current": theirs, "lead_over_current": ours - theirs}
+    return Comparison("cart", first_day, periods.last, scores)

@@ -9,7 +9,7 @@ from nightfill.models.data.arrays import Floats, Ints
 
 CANDIDATES = 160
 SOURCES = 40  # the latest distinct items, whose links are followed
-OWN, NETWORK_CANDIDATES = 30, 25  # the latest items and the network's best, which are always candidates
+OWN, NETWORK_BEST = 30, 25  # the latest items and the network's best, which are always candidates
 DECAYS = np.array([0.0, 0.6, 0.95])  # of a source's vote, for each later item
 # The features, in the order of `candidates`' columns.
 NAMES = [
@@ -32,13 +32,10 @@ def candidates(graph: ItemGraph, viewed: Ints, log_chances: Floats, count: int =
     age = np.flatnonzero(latest[:SOURCES] < known)
     source, kind, target, strength = graph.linked(latest[age])
 
-    top_items = np.argpartition(-log_chances, min(NETWORK_CANDIDATES, len(log_chances) - 1))[
-        :NETWORK_CANDIDATES
-    ]
-    certain = np.concatenate([latest[:OWN], top_items])
-    item, slot = np.unique(
-        np.concatenate([target, certain, np.arange(min(count, known))]), return_inverse=True
-    )
+    best = np.argpartition(-log_chances, min(NETWORK_BEST, len(log_chances) - 1))[:NETWORK_BEST]
+    certain = np.concatenate([latest[:OWN], best])
+    pool = np.concatenate([target, certain, np.arange(min(count, known))])
+    item, slot = np.unique(pool, return_inverse=True)
     cell = kind * len(item) + slot[: len(target)]
     weights = DECAYS[:, None] ** np.arange(min(len(latest), SOURCES))
     weights = (weights / weights.sum(1, keepdims=True))[:, age]

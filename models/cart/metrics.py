@@ -73,13 +73,8 @@ class ItemKNN:
     def __init__(self, sessions: Sessions) -> None:
         self.ids = [item.id for item in sessions.items]
         self.numbers = {name: number for number, name in enumerate(self.ids)}
-        clicks, carts = (
-            held @ sparse.diags_array((held.sum(0) + self.SHRINKAGE) ** -0.5)
-            for held in (
-                incidence(sessions, np.ones(len(sessions))),
-                incidence(sessions, sessions.carted * 1.0),
-            )
-        )
+        held = incidence(sessions, np.ones(len(sessions))), incidence(sessions, sessions.carted * 1.0)
+        clicks, carts = (part @ sparse.diags_array((part.sum(0) + self.SHRINKAGE) ** -0.5) for part in held)
         self.similar = strongest(clicks.T, carts, DEPTH)
 
     def rank(self, sessions: Sequence[Sequence[str]], k: int) -> list[list[str]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from nightfill.models.cart import graph as e
+from nightfill.models.cart import graph as g
 from nightfill.models.cart.characters import Item, encode, frames
 from nightfill.models.cart.features import CANDIDATES, SOURCES, candidates
 from nightfill.models.cart.network import CharacterCNN
@@ -20,12 +20,12 @@ from nightfill.models.ranking.scorer import Scorer
 
 BATCH = 128
 LINK_REASONS = {
-    e.CARTED_NEXT: "added to a cart soon after {}",
-    e.CARTED_LATER: "added to a cart soon after {}",
-    e.CARTED_NEARBY: "added to a cart in a session with {}",
-    e.CARTED_IN_SESSION: "added to a cart in a session with {}",
-    e.CLICKED_NEARBY: "seen in a session with {}",
-    e.DESCRIBED_ALIKE: "described like {}",
+    g.CARTED_NEXT: "added to a cart soon after {}",
+    g.CARTED_LATER: "added to a cart soon after {}",
+    g.CARTED_NEARBY: "added to a cart in a session with {}",
+    g.CARTED_IN_SESSION: "added to a cart in a session with {}",
+    g.CLICKED_NEARBY: "seen in a session with {}",
+    g.DESCRIBED_ALIKE: "described like {}",
 }
 
 
@@ -49,24 +49,20 @@ class CartModel:
     items: list[Item]  # the most carted first; the network's outputs are the first of them
     seen_through: int
     network: CharacterCNN
-    graph: e.ItemGraph
+    graph: g.ItemGraph
     scorer: Scorer | None  # None: the network ranks alone
 
     def predict(self, viewed: Sequence[str], k: int) -> list[ScoredItem]:
         """The likeliest cart items. A score is the item's share of the chance that all candidates have."""
         if not viewed:
-            shares = self.graph.popularity[:, e.TRENDING]
+            shares = self.graph.popularity[:, g.TRENDING]
             best = np.argsort(-shares, kind="stable")[:k]
             return [
                 ScoredItem(self.items[n].id, float(shares[n]), "trending", self._popular(n)) for n in best
             ]
         visit, items, scores = next(self._ranked([viewed], k))
-        return [
-            ScoredItem(self._item(visit, item).id, score, "model", reason)
-            for item, score, reason in zip(
-                items.tolist(), scores.tolist(), self._reasons(visit, items), strict=True
-            )
-        ]
+        ranked = zip(items.tolist(), scores.tolist(), self._reasons(visit, items), strict=True)
+        return [ScoredItem(self._item(visit, n).id, score, "model", reason) for n, score, reason in ranked]
 
     def rank(self, sessions: Sequence[Sequence[str]], k: int) -> list[list[str]]:
         return [
@@ -90,11 +86,8 @@ class CartModel:
         return Visit(np.array([extra.get(name) or self.numbers[name] for name in viewed]), unknown_ids)
 
     def _item(self, visit: Visit, number: int) -> Item:
-        return (
-            self.items[number]
-            if number < len(self.items)
-            else Item(visit.unknown_ids[number - len(self.items)])
-        )
+        known = len(self.items)
+        return self.items[number] if number < known else Item(visit.unknown_ids[number - known])
 
     def _network_scores(self, sessions: Sequence[Sequence[str]]) -> Iterator[tuple[Visit, Floats]]:
         for first in range(0, len(sessions), BATCH):
@@ -126,7 +119,7 @@ class CartModel:
         own = dict.fromkeys(visit.viewed[::-1].tolist())
         sources = np.array([item for item in own if item < len(self.items)][:SOURCES], int)
         source, kind, target, _ = self.graph.linked(sources)
-        links = np.flatnonzero(np.isin(target, items) & (kind != e.TWO_STEPS))
+        links = np.flatnonzero(np.isin(target, items) & (kind != g.TWO_STEPS))
         links = links[np.argsort(kind[links], kind="stable")][::-1]
         best = dict(zip(target[links].tolist(), links.tolist(), strict=True))
         for item in items.tolist():
@@ -142,8 +135,5 @@ class CartModel:
         if carts := self.graph.recent_carts[item]:
             times = "once" if carts == 1 else f"{carts} times"
             return f"added to a cart {times} in the week to {to_date(self.seen_through)}"
-        return (
-            "added to a cart before"
-            if self.graph.popularity[item, e.TRENDING]
-            else "viewed by shoppers before"
-        )
+        carted = self.graph.popularity[item, g.TRENDING]
+        return "added to a cart before" if carted else "viewed by shoppers before"

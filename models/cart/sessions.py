@@ -12,6 +12,7 @@ from nightfill.models.cart.characters import Item
 from nightfill.models.data.arrays import Bools, Floats, Ints, changes, spans
 from nightfill.models.data.catalog import Catalog
 
+TEXTS = ["item_id", "title", "category"]
 MAX_CLICKS = 1000  # of one session
 RANKING_HALF_LIFE = 30
 
@@ -38,14 +39,11 @@ class Sessions:
     def from_history(cls, history: pa.Table, items: pa.Table) -> Self:
         """From the views and carts among rows with the HISTORY_COLUMNS, in any order."""
         catalog = Catalog.from_table(items)
-        texts = items.take(pc.index_in(catalog.ids, items["item_id"])).select(
-            ["item_id", "title", "category"]
-        )
+        texts = items.select(TEXTS).take(pc.index_in(catalog.ids, items["item_id"]))
         described = list(map(Item, *(column.fill_null("").to_pylist() for column in texts.columns)))
-        kept = pc.field("item_id").isin(catalog.ids.filter(catalog.suggestible)) & (
-            pc.field("event") != "purchase"
-        )
-        rows = history.filter(kept).sort_by([("user_id", "ascending"), ("position", "ascending")])
+        suggestible = pc.field("item_id").isin(catalog.ids.filter(catalog.suggestible))
+        rows = history.filter(suggestible & (pc.field("event") != "purchase"))
+        rows = rows.sort_by([("user_id", "ascending"), ("position", "ascending")])
         user = pc.index_in(rows["user_id"], pc.unique(rows["user_id"])).to_numpy()
         item = pc.index_in(rows["item_id"], catalog.ids).to_numpy()
         day, is_cart = rows["day"].cast(pa.int32()).to_numpy(), pc.equal(rows["event"], "cart").to_numpy()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
-from nightfill.models.cart.characters import encode, extent, frames
+from nightfill.models.cart.characters import Item, encode, extent, frames
 from nightfill.models.cart.network import CharacterCNN
 from nightfill.models.cart.recipe import CartRecipe
 from nightfill.models.cart.sessions import Sessions
@@ -42,11 +42,7 @@ def untrained_output(features: int, sessions: Sessions) -> nn.Linear:
 
 def untrained_network(recipe: CartRecipe, sessions: Sessions) -> CharacterCNN:
     torch.manual_seed(recipe.seed)
-    read = (
-        sessions.items
-        if recipe.reads_text
-        else [item._replace(title="", category="") for item in sessions.items]
-    )
+    read = sessions.items if recipe.reads_text else [Item(item.id) for item in sessions.items]
     network = CharacterCNN(recipe, *extent(read), outputs(sessions))
     network.output = untrained_output(network.output.in_features, sessions)
     return network

@@ -21,7 +21,7 @@ class Eligibility:
         return cls(exists & catalog.suggestible, panel.has_rebuying)
 
     @classmethod
-    def for_lists(cls, panel: Interactions, repeats: bool) -> Self:
+    def for_lists(cls, panel: Interactions, repeats: bool = True) -> Self:
         """`repeats` is the shop's setting. If true, they are still barred where hardly anyone rebuys."""
         fills = cls.for_fills(panel)
         return cls(fills.items & panel.catalog.available, fills.repeats and repeats)

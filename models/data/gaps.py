@@ -1,6 +1,6 @@
 """The places where a model is asked for items. The next session is just the gap that is still open."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -40,9 +40,7 @@ class Gaps:
         return len(self.user)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        return replace(
-            self, user=self.user[rows], cut=self.cut[rows], first=self.first[rows], last=self.last[rows]
-        )
+        return type(self)(self.user[rows], self.cut[rows], self.first[rows], self.last[rows])
 
 
 @dataclass(frozen=True)

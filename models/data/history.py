@@ -13,14 +13,9 @@ def number_events(events: pa.Table) -> pa.Table:
 
     Events of one instant go by a hash: an order by id would leak into what the models learn.
     """
-    keys = pa.table(
-        {
-            **{name: events[name] for name in ("user_id", "day", "occurred_at")},
-            "tie": scatter(*(hash_texts(events[name].to_pylist()) for name in ("user_id", "item_id"))),
-            "item_id": events["item_id"],
-            "kind": pc.index_in(events["event"], pa.array(KINDS)),
-        }
-    )
+    tie = scatter(*(hash_texts(events[name].to_pylist()) for name in ("user_id", "item_id")))
+    keys = events.select(["user_id", "day", "occurred_at", "item_id"]).add_column(3, "tie", [tie])
+    keys = keys.append_column("kind", pc.index_in(events["event"], pa.array(KINDS)))
     events = events.take(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
     user = pc.index_in(events["user_id"], pc.unique(events["user_id"])).to_numpy()
     return events.append_column("position", [np.arange(len(user)) + 1 - np.searchsorted(user, user)])

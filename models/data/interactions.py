@@ -89,9 +89,8 @@ class Interactions:
         """Of those shoppers in this log, or -1."""
         if not len(self.user_ids):
             return np.full(len(user_ids), -1)
-        places = np.minimum(
-            pc.search_sorted(self.user_ids, user_ids).to_numpy().astype(int), len(self.user_ids) - 1
-        )
+        places = pc.search_sorted(self.user_ids, user_ids).to_numpy().astype(int)
+        places = places.clip(max=len(self.user_ids) - 1)
         return np.where(pc.equal(self.user_ids.take(places), user_ids), places, -1)
 
     def __len__(self) -> int:
@@ -99,9 +98,7 @@ class Interactions:
 
     def where(self, keep: Bools | Ints) -> Self:
         """Those entries alone. Shoppers and items keep their numbers."""
-        return replace(
-            self, user=self.user[keep], item=self.item[keep], day=self.day[keep], kind=self.kind[keep]
-        )
+        return replace(self, **{name: getattr(self, name)[keep] for name in ("user", "item", "day", "kind")})
 
     def before(self, day: int) -> Self:
         """What was known when that day's lists were made: the earlier entries, and that night's stock."""
@@ -136,9 +133,8 @@ class Interactions:
     def taken(self) -> sparse.csr_array:
         """[shoppers, items]: true where an entry is a target."""
         cells = (self.user[self.target], self.item[self.target])
-        return sparse.csr_array(
-            (np.ones(len(cells[0]), bool), cells), (len(self.user_ids), len(self.catalog))
-        )
+        shape = len(self.user_ids), len(self.catalog)
+        return sparse.csr_array((np.ones(len(cells[0]), bool), cells), shape)
 
     @cached_property
     def seen(self) -> Bools:

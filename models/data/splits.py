@@ -61,10 +61,8 @@ def replay(data: Interactions, first_day: int, last_day: int, newest_first: bool
 def held_out(data: Interactions, first_day: int) -> Cases:
     """Each earlier shopper's first session from that day on, all asked at once from the days before it."""
     opening = data.session_start[:-1]
-    first_since = (
-        replay_sessions(data) & (data.day[opening] >= first_day) & (data.day[opening - 1] < first_day)
-    )
-    sessions, past = np.flatnonzero(first_since), data.before(first_day)
+    crosses = (data.day[opening] >= first_day) & (data.day[opening - 1] < first_day)
+    sessions, past = np.flatnonzero(replay_sessions(data) & crosses), data.before(first_day)
     return _cases(data, sessions, past, Gaps.still_open(past, data.user[opening[sessions]]))
 
 
@@ -79,13 +77,8 @@ def hide_sessions(data: Interactions, chosen: Bools) -> Cases:
     chosen = chosen & ~first & ~np.roll(first, -1) & _has_target(data)
     hidden = chosen & ~np.roll(chosen, 1)
     sessions, visible = np.flatnonzero(hidden), ~hidden[data.session]
-    rest = data.where(visible)
-    return _cases(
-        data,
-        sessions,
-        rest,
-        Gaps.before_entries(rest, np.cumsum(visible, dtype=np.int64)[data.session_start[sessions]]),
-    )
+    rest, cut = data.where(visible), np.cumsum(visible, dtype=np.int64)[data.session_start[sessions]]
+    return _cases(data, sessions, rest, Gaps.before_entries(rest, cut))
 
 
 def _has_target(data: Interactions) -> Bools:

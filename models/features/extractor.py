@@ -84,7 +84,7 @@ class FeatureExtractor:
                 workspace = self.free_workspaces.pop()
             except IndexError:
                 workspace = Workspace.new(self.panel)
-            _extract(*shop, eligible.items, eligible.repeats, stands_for, *workspace, *part)
+            _extract(*shop, eligible.items, eligible.repeats, stands_for, workspace, *part)
             self.free_workspaces.append(workspace)
 
         with ThreadPoolExecutor(threads) as pool:
@@ -103,14 +103,13 @@ def _extract(
     allowed: Bools,
     repeats: bool,
     stands_for: float,
-    tally: Tally,
-    likeness: Floats,
-    profile: Floats,
+    workspace: Workspace,
     places: Ints,
     suggested: Ints,
     out_items: Ints,
     out_counts: Floats,
 ) -> None:
+    tally, likeness, profile = workspace
     for row in range(len(places)):
         user, start, cut, stop, first, last = places[row]
         gap = Gap(user, start, cut, stop, first, last, stands_for)

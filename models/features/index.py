@@ -74,27 +74,13 @@ def sales(data: Interactions) -> Sales:
     start = offsets(np.bincount(data.item[entry], minlength=items))
     user, day = data.user[entry], data.day[entry]
     novelty, before, after, running, buyers = _count(start, user, day, len(data.user_ids), DECAY)
-    loyalty = _loyalty(data, targets)
     browsed = ~data.target
     context = np.bincount(data.item[browsed], DECAY[data.last_day - data.day[browsed], 1], items).astype("f")
     novelty_by_day = np.empty(len(order), np.float32)
     novelty_by_day[order] = novelty[:, 1]
-    return Sales(
-        start,
-        entry,
-        user,
-        day,
-        novelty,
-        before,
-        after,
-        running,
-        buyers,
-        loyalty,
-        context,
-        data.day[by_day],
-        data.item[by_day],
-        novelty_by_day,
-    )
+    of_items = buyers, _loyalty(data, targets), context
+    in_time = data.day[by_day], data.item[by_day], novelty_by_day
+    return Sales(start, entry, user, day, novelty, before, after, running, *of_items, *in_time)
 
 
 def _loyalty(data: Interactions, targets: Ints) -> Floats:
@@ -104,10 +90,8 @@ def _loyalty(data: Interactions, targets: Ints) -> Floats:
     returned = session < data.session[data.start[data.user[entry] + 1] - 1]
     repeated = returned & (np.roll(item, -1) == item) & (np.roll(session, -1) == session + 1)
     weight, items = DECAY[(data.last_day - data.day[entry]) // 2, 2], len(data.catalog)
-    shares = (np.bincount(item, weight * repeated, items) + 1) / (
-        np.bincount(item, weight * returned, items) + 8
-    )
-    return shares.astype(np.float32)
+    repeats, returns = (np.bincount(item, weight * counted, items) for counted in (repeated, returned))
+    return ((repeats + 1) / (returns + 8)).astype(np.float32)
 
 
 def trend(data: Interactions, sold: Sales) -> Floats:

@@ -99,9 +99,8 @@ def count_adjacent(data: Histories, panel: Histories, sales: Sales, gap: Gap, ta
         start, stop = sales.start[data.item[entry]], sales.start[data.item[entry] + 1]
         middle = first_from(sales.day, start, stop, data.day[entry])
         start, stop = around(start, middle, stop, _cap(ADJACENT_SALES, gap))
-        weight = (
-            gap.stands_for * 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + gap.stands_for * (stop - start))
-        )
+        found = gap.stands_for * (stop - start)
+        weight = gap.stands_for * 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + found)
         for sale in range(start, stop):
             user, theirs = sales.user[sale], sales.entry[sale]
             if user == gap.user:

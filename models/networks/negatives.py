@@ -27,6 +27,5 @@ class NegativeSampler:
         if loss == "softmax" or len(self.items) <= SAMPLED_NEGATIVES:
             return self.items, certain
         drawn = np.searchsorted(self.cumulative, self.random.random(SAMPLED_NEGATIVES))
-        return self.items[drawn], self.network.tensor(
-            np.log(self.chance[drawn] * SAMPLED_NEGATIVES).astype("f")
-        )
+        expected = self.chance[drawn] * SAMPLED_NEGATIVES
+        return self.items[drawn], self.network.tensor(np.log(expected).astype("f"))

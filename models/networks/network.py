@@ -97,9 +97,8 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch, negatives: Ints, log_chances: Tensor) -> Tensor:
         """How badly each answer stands out from the negatives. A `NegativeSampler` draws them."""
-        used, where = np.unique(
-            np.concatenate([batch.item.ravel(), batch.answer, negatives]), return_inverse=True
-        )
+        items = np.concatenate([batch.item.ravel(), batch.answer, negatives])
+        used, where = np.unique(items, return_inverse=True)
         vectors = F.embedding(self.tensor(where), self.item_vectors(self.tensor(used)))
         inputs, answers, others = vectors.split([batch.item.size, len(batch.answer), len(negatives)])
         states = self.encode(batch, inputs.unflatten(0, batch.item.shape))

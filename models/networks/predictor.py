@@ -22,9 +22,8 @@ GROUP = 24
 class Predictor:
     def __init__(self, network: Network) -> None:
         self.network, self.unknown = network, network.item_rows == 0
-        self.gaps_at_once = max(
-            48, (CPU_LOGITS if self.unknown.is_cpu else GPU_LOGITS) // (len(self.unknown) or 1)
-        )
+        logits = CPU_LOGITS if self.unknown.is_cpu else GPU_LOGITS
+        self.gaps_at_once = max(48, logits // (len(self.unknown) or 1))
         with torch.no_grad():
             self.table = network.item_vectors(network.tensor(np.arange(len(self.unknown))))
 

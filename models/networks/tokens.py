@@ -58,14 +58,8 @@ class Tokens:
         if recipe.session_items:
             kept = data.session_start[data.session[entry] + 1] - entry <= recipe.session_items
             entry, shown = entry[kept], shown[kept]
-        return cls(
-            data.user[entry],
-            data.item[shown],
-            data.kind[shown],
-            data.session[entry],
-            data.target[shown],
-            entry,
-        )
+        item, kind, target = data.item[shown], data.kind[shown], data.target[shown]
+        return cls(data.user[entry], item, kind, data.session[entry], target, entry)
 
     def where(self, keep: Bools) -> Self:
         return replace(self, **{name: column[keep] for name, column in vars(self).items()})

@@ -23,9 +23,8 @@ class Blend(nn.Module):
         """`network_weight` is each network's weight before any fit."""
         super().__init__()
         self.networks, self.scorer = tuple(networks), scorer
-        start = (
-            [1.0] + [network_weight, 0.0] * len(networks) if scorer else [0.0] + [1.0, -30.0] * len(networks)
-        )
+        each = [network_weight, 0.0] if scorer else [1.0, -30.0]
+        start = [float(scorer is not None)] + each * len(networks)
         self.weights = nn.Parameter(torch.tensor(start, device=scorer.direct.device if scorer else None))
 
     def forward(self, inputs: Inputs) -> Tensor:
@@ -44,13 +43,13 @@ class Blend(nn.Module):
         if self.scorer and examples.hits.any():
             components, start = self._components(examples.inputs), self.weights.detach().clone()
             ridge = start.new_tensor([self.RIDGE, *self.NETWORK_RIDGE * len(self.networks)])
-            minimise(
-                self.weights,
-                lambda: (
-                    listwise_loss(components @ self.weights, examples.inputs.real, examples.hits)
-                    + ridge @ (self.weights - start).square() / examples.inputs.real.any(1).sum()
-                ),
-            )
+            real, hits = examples.inputs.real, examples.hits
+
+            def objective() -> Tensor:
+                penalty = ridge @ (self.weights - start).square() / real.any(1).sum()
+                return listwise_loss(components @ self.weights, real, hits) + penalty
+
+            minimise(self.weights, objective)
 
 
 def minimise(parameter: Tensor, objective: Callable[[], Tensor]) -> None:

@@ -21,7 +21,7 @@ class Inputs(NamedTuple):
     """All that is known about the candidates of some gaps."""
 
     features: Tensor  # [gaps, candidates, FEATURES], as logarithms
-    network_scores: Tensor  # [gaps, candidates, OPINION_COLUMNS for each network]
+    network_scores: Tensor  # [gaps, candidates, NETWORK_COLUMNS for each network]
     real: Tensor  # [gaps, candidates]: false for padding
 
     def features_of(self, slots: Tensor) -> Tensor:
@@ -37,9 +37,7 @@ class Examples(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        inputs = Inputs(
-            *(torch.cat(columns) for columns in zip(*(part.inputs for part in parts), strict=True))
-        )
+        inputs = Inputs(*map(torch.cat, zip(*(part.inputs for part in parts), strict=True)))
         return cls(inputs, torch.cat([part.hits for part in parts]))
 
     def where(self, keep: Bools) -> Self:

@@ -31,9 +31,8 @@ class Model(nn.Module):
         self.enricher = Enricher(recipe.enricher, len(vocabulary))
         self.sasrec = SASRec(recipe.sasrec, len(vocabulary))
         self.gap_blend = Blend(["enricher"], Scorer() if recipe.blends else None, network_weight=0.2)
-        self.next_blend = (
-            Blend(["sasrec", "enricher"], Scorer()) if recipe.blends else Blend(["sasrec"], None)
-        )
+        networks = ["sasrec", "enricher"] if recipe.blends else ["sasrec"]
+        self.next_blend = Blend(networks, Scorer() if recipe.blends else None)
         self.calibration = Calibration()
 
     @property

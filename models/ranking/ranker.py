@@ -58,7 +58,7 @@ class Ranker:
         self._making_predictors = threading.Lock()
 
     def for_others(self, data: Interactions) -> Self:
-        """For other shoppers of the same shop. It shares this one's features and item tables."""
+        """For other shoppers of the same shop. It shares this one's counts and item tables."""
         ranker = copy.copy(self)
         ranker.data, ranker.in_panel = data, self.panel.numbers(data.user_ids)
         return ranker
@@ -68,11 +68,13 @@ class Ranker:
         return self._rank(self.model.gap_blend, gaps, k, None)
 
     def recommend(self, users: Ints, k: int, fills: Fills | None = None) -> Ranking:
-        """`fills` are those that SASRec reads; by default they are inferred now."""
+        """The list [users, k] of each of those shoppers.
+
+        `fills` are those that SASRec reads; by default they are inferred now.
+        """
         fills = self.readable_fills(users) if fills is None else fills
-        return self._rank(
-            self.model.next_blend, Gaps.still_open(self.data, users, self.panel.last_day), k, fills
-        )
+        gaps = Gaps.still_open(self.data, users, self.panel.last_day)
+        return self._rank(self.model.next_blend, gaps, k, fills)
 
     def readable_fills(self, users: Ints) -> Fills:
         if self.model.reads_fills_from is None or "sasrec" not in self.model.next_blend.networks:
@@ -125,9 +127,8 @@ class Ranker:
         with self._making_predictors:
             predictors = [self._predictor(name) for name in blend.networks]
         # Only SASRec reads fills, so that no guess feeds another.
-        states = [
-            r.states(self.data, gaps, fills if fills and r.network.causal else NO_FILLS) for r in predictors
-        ]
+        read = fills or NO_FILLS
+        states = {p: p.states(self.data, gaps, read if p.network.causal else NO_FILLS) for p in predictors}
         device = self.model.device
         size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         for done in range(0, len(gaps), size):
@@ -136,14 +137,12 @@ class Ranker:
             # Beside a scorer, a network's own candidates add nothing, and cost a pass over the catalog.
             if not blend.scorer:
                 asked = (self.data, gaps.user[rows], eligible, NETWORK_CANDIDATES)
-                suggested += [r.top_items(s[rows], *asked) for r, s in zip(predictors, states, strict=True)]
+                suggested += [p.top_items(states[p][rows], *asked) for p in predictors]
             candidates = self.extractor.extract(
                 self.data, gaps[rows], self.in_panel, np.hstack(suggested), eligible, self.model.share
             )
             items = torch.as_tensor(candidates.items, device=device).long()
-            network_scores = [
-                _network_score(r, s[rows], items) for r, s in zip(predictors, states, strict=True)
-            ]
+            network_scores = [_network_score(p, states[p][rows], items) for p in predictors]
             features = logarithms(torch.as_tensor(candidates.counts, device=device))
             yield candidates, Inputs(features, torch.cat([features[..., :0], *network_scores], 2), items >= 0)
 
@@ -155,7 +154,6 @@ def confident(gaps: Gaps, ranking: Ranking, threshold: float | None) -> Fills:
 
 
 def _network_score(predictor: Predictor, states: Tensor, items: Tensor) -> Tensor:
-    log_shares = (
-        predictor.logits_of(states, items.clamp(min=0)).masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
-    )
+    logits = predictor.logits_of(states, items.clamp(min=0))
+    log_shares = logits.masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
     return torch.stack([log_shares.clamp(min=UNLIKELY), predictor.unknown[items].float()], 2)

@@ -12,6 +12,8 @@ WEEK = 7
 
 
 class Reasons:
+    """The shopper's own record with the item, else a like-minded buyer's, else the item's sales."""
+
     def __init__(self, panel: Interactions) -> None:
         self.panel, catalog = panel, panel.catalog
         self.taken = "bought" if panel.predicts_purchases else "picked"
@@ -26,9 +28,8 @@ class Reasons:
     def explain(self, data: Interactions, users: Ints, ranking: Ranking) -> list[str]:
         """One for each pick that is an item, row by row."""
         reasons = []
-        for user, items, reason_items in zip(
-            users, ranking.items.tolist(), ranking.reason_items.tolist(), strict=True
-        ):
+        rows = zip(users, ranking.items.tolist(), ranking.reason_items.tolist(), strict=True)
+        for user, items, reason_items in rows:
             own = np.arange(*data.start[user : user + 2])
             history = data.item[own]
             met = set(history.tolist())

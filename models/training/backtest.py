@@ -51,9 +51,8 @@ def replay_period(
                     items = BASELINES[new.best_baseline](past, repeats).recommend(past, users, K).items
                 for name, view in {"": cases, **_split_by_repeat(cases)}.items():
                     parts[f"nightfill{name}"].append(Scores.of(view, items))
-            for name, scores in score_nights(
-                variants((current or new.bundle).served), nights, repeats
-            ).items():
+            models = variants((current or new.bundle).served)
+            for name, scores in score_nights(models, nights, repeats).items():
                 parts[name].append(scores)
     return {name: Scores.joined(scores) for name, scores in parts.items()}
 

@@ -32,11 +32,6 @@ class Bundle:
         return self.served.state_dict().values()
 
     def files(self) -> dict[str, bytes]:
-        models = dict(zip(STAGES, (self.served, self.judged), strict=True))
-        stages = {
-            stage: {"items": len(model.vocabulary), "seen_through": model.seen_through}
-            for stage, model in models.items()
-        }
         settings = {
             "format": FORMAT,
             "recipe": asdict(self.served.recipe),
@@ -44,21 +39,19 @@ class Bundle:
             "share": self.served.share,
             "reads_fills_from": self.served.reads_fills_from,
             "from_scratch_on": self.from_scratch_on,
-            **stages,
         }
-        files = {"settings.json": to_json(settings), "vocabulary.json": to_json(self.served.vocabulary)}
-        return sealed(
-            files | {f"{stage}.safetensors": dump_weights(m.state_dict()) for stage, m in models.items()}
-        )
+        files = {"vocabulary.json": to_json(self.served.vocabulary)}
+        for stage, model in zip(STAGES, (self.served, self.judged), strict=True):
+            settings[stage] = {"items": len(model.vocabulary), "seen_through": model.seen_through}
+            files[f"{stage}.safetensors"] = dump_weights(model.state_dict())
+        return sealed(files | {"settings.json": to_json(settings)})
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], device: torch.device) -> Self:
         """Raises BrokenBundle. Bind a model to a catalog before it ranks."""
         with opened(files, FORMAT) as settings:
-            vocabulary, features = (
-                json.loads(files["vocabulary.json"]),
-                settings.get("features", format1.FEATURES.split()),
-            )
+            vocabulary = json.loads(files["vocabulary.json"])
+            features = settings.get("features", format1.FEATURES.split())
             if len(set(vocabulary)) != settings["served"]["items"]:
                 raise BrokenBundle("its vocabulary does not match its weights")
             models = []

@@ -32,7 +32,7 @@ def train_challenger(
 ) -> Challenger[Bundle]:
     """`repeats` is the shop's setting, and `shortfall` that of the training that made `current`."""
     periods = Periods.of(data)
-    if current and _can_start_from(current, recipe, periods) and current.judged.share in (None, data.share):
+    if current and _can_start_from(current, recipe, periods, data.share):
         model, from_scratch_on = copy.deepcopy(current.judged), current.from_scratch_on
     else:
         model, from_scratch_on = Model(recipe, []).to(device), periods.last
@@ -50,14 +50,11 @@ def train_challenger(
     return decide(challenger, current, partial(_compare, run), f"NDCG@{K}")
 
 
-def _can_start_from(current: Bundle, recipe: Recipe, periods: Periods) -> bool:
+def _can_start_from(current: Bundle, recipe: Recipe, periods: Periods, share: float) -> bool:
     """A warm start must not inherit anything from the days that it will be fitted or judged on."""
     unspoiled = current.judged.seen_through < periods.fit_from
-    return (
-        unspoiled
-        and current.judged.recipe == recipe
-        and periods.last - current.from_scratch_on <= MAX_WARM_DAYS
-    )
+    alike = current.judged.recipe == recipe and current.judged.share in (None, share)
+    return unspoiled and alike and periods.last - current.from_scratch_on <= MAX_WARM_DAYS
 
 
 def _compare(run: TrainingRun, current: Bundle) -> Comparison:
@@ -66,7 +63,6 @@ def _compare(run: TrainingRun, current: Bundle) -> Comparison:
     model = current.served if current.seen_through < periods.judge_from else current.judged
     nights = (cases for cases in periods.judged_nights(data) if cases.data.last_day >= model.seen_through)
     scores = score_nights({"current": model.bind(data.catalog)}, nights, run.repeats, baselines=())
-    scores["lead_over_current"] = (
-        run.replay_scores["candidate"][-len(scores["current"]) :] - scores["current"]
-    )
+    ours = run.replay_scores["candidate"][-len(scores["current"]) :]
+    scores["lead_over_current"] = ours - scores["current"]
     return Comparison("replay", max(periods.judge_from, model.seen_through + 1), periods.last, scores)

@@ -25,8 +25,8 @@ def reserved(data: Interactions) -> Bools:
 def past_nights(data: Interactions, queries: int) -> Iterator[Cases]:
     """The latest days' sessions, newest first, until there are enough."""
     for cases in replay(data, data.last_day - MAX_DAYS, data.last_day, newest_first=True):
-        if not Eligibility.for_lists(cases.data, True).items[cases.answer_item].any():
-            continue  # a night with nothing on sale teaches nothing
+        if not Eligibility.for_lists(cases.data).items[cases.answer_item].any():
+            continue  # a night with nothing on sale has nothing to learn from
         yield (sample := cases.at_most(min(queries, MAX_QUERIES_A_DAY)))
         if (queries := queries - len(sample)) <= 0:
             return

@@ -93,21 +93,19 @@ def decide(
     score, lead = measured(0, "candidate").value, measured(0, "lead_over_baseline")
     if lead.high < 0:
         return refused(_verdict(metric, f"the {challenger.best_baseline} baseline's", lead))
+    # With one item on sale, or none, every system makes the same lists.
     if not score or (lead.low == lead.high == 0 and score < 1):
-        reason = f"The judged days tell it from no baseline ({metric} {score:.4f}). Was anything on sale?"
+        reason = f"It cannot be judged: too little was on sale, or no list hit ({metric} {score:.4f})."
         return replace(challenger, reason=reason)
     if not current:
-        return replace(
-            challenger, promoted=True, reason="There was no bundle to beat.", shortfall=NO_SHORTFALL
-        )
+        reason = "There was no bundle to beat."
+        return replace(challenger, promoted=True, reason=reason, shortfall=NO_SHORTFALL)
     lead = measured(-1, "lead_over_current")
     reason, total = _verdict(metric, "the current bundle's", lead), challenger.shortfall.after(lead)
     if lead.high < 0:
         return refused(reason)
     if challenger.shortfall.lead and total.lead + Z * total.variance**0.5 < 0:
-        return refused(
-            f"{reason} But with earlier promotions' losses it is significantly down: {total.lead:+.4f}."
-        )
+        return refused(f"{reason} But with earlier promotions it has lost too much: {total.lead:+.4f}.")
     return replace(challenger, promoted=True, reason=reason, shortfall=total)
 
 

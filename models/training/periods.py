@@ -20,6 +20,8 @@ class TooLittleData(Exception):
 
 @dataclass(frozen=True)
 class Periods:
+    """The fitting days run from `fit_from`, and the judged days from `judge_from` through `last`."""
+
     fit_from: int
     judge_from: int
     last: int

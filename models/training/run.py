@@ -1,7 +1,7 @@
 """One training, in time order, so that nothing is fitted or judged on days that it has seen.
 
 earlier days                    fitting days                  judged days
-train networks and scorers   |  stop early, fit the blend,  |  score the candidate,
+train networks and scorers   |  stop early, fit the blend,  |  score the challenger,
                              |  then train on               |  then train on
 """
 
@@ -9,6 +9,7 @@ import copy
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -86,9 +87,8 @@ class TrainingRun:
         nights = self.progress.track(periods.judged_nights(data), "Judging")
         self.replay_scores = score_nights(systems, nights, self.repeats)
 
-        examples = Examples.joined(
-            [examples, night_examples(model, periods.judged_nights(data), self.repeats)]
-        )
+        nights = periods.judged_nights(data)
+        examples = Examples.joined([examples, night_examples(model, nights, self.repeats)])
         model.next_blend.fit(examples)
         self._train_on(data, examples)
         return judged
@@ -99,17 +99,15 @@ class TrainingRun:
             network = getattr(self.model, name)
             epochs = max(1, round(effort * network.recipe.epochs_for(len(self.data))))
             seed = self.recipe.seed + self.model.seen_through
-            setattr(
-                self.model, name, train(network, seen, epochs, seed, self.progress, validations.get(name))
-            )
+            network = train(network, seen, epochs, seed, self.progress, validations.get(name))
+            setattr(self.model, name, network)
 
     def _train_on(self, data: Interactions, examples: Examples) -> None:
         """Catch up with the latest days, ending on the shoppers who were there."""
         self.model.extend_vocabulary(data)
         self._train_networks(data, 0)
-        self._train_networks(
-            data.where(np.isin(data.user, data.user[data.day > data.last_day - FRESH_DAYS])), FRESH_EFFORT
-        )
+        active = data.user[data.day > data.last_day - FRESH_DAYS]
+        self._train_networks(data.where(np.isin(data.user, active)), FRESH_EFFORT)
         if scorer := self.model.next_blend.scorer:
             self.model.next_blend.scorer = scorer.fitted(
                 examples, 2, SCORER_RATE / 10, self.recipe.seed, self.progress, "list scorer"
@@ -148,9 +146,6 @@ class TrainingRun:
         """SASRec reads the fills above whichever confidence serves it best, if any does."""
         if self.recipe.blends and len(validation):
             recent = Ranker(self.model, validation.data).recent_fills(validation.gaps.user)
-            self.model.reads_fills_from = max(
-                (None, *FILL_THRESHOLDS),
-                key=lambda threshold: rank_quality(
-                    self.model.sasrec, validation, confident(*recent, threshold)
-                ),
-            )
+            fills = {threshold: confident(*recent, threshold) for threshold in (None, *FILL_THRESHOLDS)}
+            quality = partial(rank_quality, self.model.sasrec, validation)
+            self.model.reads_fills_from = max(fills, key=lambda threshold: quality(fills[threshold]))

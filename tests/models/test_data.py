@@ -39,7 +39,7 @@ def test_a_days_lists_use_the_stock_of_the_night_before():
     data = make_interactions([("a", "x", 1), ("a", "y", 2)], None, ["y"], ["new"], stock)
 
     def offered(panel):
-        return sorted(panel.catalog.ids.filter(Eligibility.for_lists(panel, True).items).to_pylist())
+        return sorted(panel.catalog.ids.filter(Eligibility.for_lists(panel).items).to_pylist())
 
     assert [offered(data.before(day)) for day in (2, 3, 4, 5, 6)] == [
         ["x"],
@@ -54,7 +54,7 @@ def test_a_days_lists_use_the_stock_of_the_night_before():
 def test_tonights_sample_offers_what_only_other_shoppers_took():
     data = make_interactions([("a", "x", 1), ("b", "y", 1), ("b", "postage", 1)])
     sample = replace(data.where(data.user == 0), share=0.5)
-    assert sorted(data.catalog.ids.filter(Eligibility.for_lists(sample, True).items).to_pylist()) == [
+    assert sorted(data.catalog.ids.filter(Eligibility.for_lists(sample).items).to_pylist()) == [
         "x",
         "y",
     ]

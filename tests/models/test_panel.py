@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.compute as pc
 import pytest
 
 from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.panel import panel
+from nightfill.models.features import columns as c
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.reasons import Reasons
+from nightfill.models.training.bundle import Bundle
 from tests.support.logs import make_history
+from tests.support.recipes import CPU
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +58,15 @@ def test_shoppers_outside_the_panel_get_lists_of_their_own(events, data, last_we
     lists = ranker.recommend(np.arange(100), 10).items
     own = [np.isin(row, outside.item[outside.user == user]).any() for user, row in enumerate(lists)]
     assert (lists >= 0).all() and np.mean(own) > 0.7
+
+
+def test_a_stored_bundle_reads_half_a_panel_at_the_scale_that_it_was_trained_on(data, last_week):
+    model, gaps = (
+        Bundle.load(last_week.bundle.files(), CPU).served,
+        Gaps.between_sessions(data, np.arange(30)),
+    )
+    traffic = []
+    for counted in (data, replace(data.where(data.user % 2 == 0), share=0.5)):
+        ranker = Ranker(model.bind(data.catalog), counted).for_others(data)
+        traffic.append(next(ranker.batches(model.gap_blend, gaps, None))[0].counts[:, 0, c.GAP_TRAFFIC])
+    assert traffic[1] == pytest.approx(traffic[0], rel=0.2)

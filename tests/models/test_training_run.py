@@ -5,16 +5,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from nightfill.models.data.splits import replay
+from nightfill.models.data.splits import hide_sessions, replay
 from nightfill.models.evaluation.metrics import Scores
 from nightfill.models.evaluation.systems import score_nights
+from nightfill.models.networks.progress import Progress
+from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.training import run
 from nightfill.models.training.backtest import hidden_sessions, replay_period
-from nightfill.models.training.bundle import Bundle
-from nightfill.models.training.periods import TooLittleData
+from nightfill.models.training.challenger import _can_start_from
+from nightfill.models.training.examples import reserved
+from nightfill.models.training.periods import Periods, TooLittleData
 from nightfill.simulation import Shop
-from tests.support.logs import make_history, make_interactions
+from tests.support.logs import make_interactions
 from tests.support.recipes import CPU, QUICK, UNTRAINED, answers, quietly, train_quickly
 
 
@@ -130,24 +133,26 @@ def test_a_backtest_scores_the_baseline_until_a_bundle_is_promoted(data):
 
 def test_the_curves_cover_every_model(last_week):
     assert {point.model for point in last_week.curves} == {"enricher", "sasrec", "gap scorer", "list scorer"}
-    first, second = last_week.curves[:2]
+    first, second = [point for point in last_week.curves if point.model == "sasrec"][:2]
     assert (first.epoch, second.epoch) == (1, 2) and first.loss > second.loss and second.validation > 0
 
 
-def test_confidence_is_calibrated_for_shoppers_that_training_never_saw(data, last_week):
-    events = pa.concat_tables(Shop(shoppers=4000, items=120, days=40).logs())
-    events = events.set_column(0, "user_id", pc.utf8_upper(events["user_id"]))
-    hidden = hidden_sessions(data.others(make_history(events)), 0, 0.5)
-    ranker = Ranker(last_week.bundle.served.bind(data.catalog), data).for_others(hidden.data)
-    fills = ranker.fill(hidden.gaps, 1)
+def test_confidence_is_calibrated_for_shoppers_that_training_never_saw():
+    shop = make_interactions(pa.concat_tables(Shop(shoppers=8000, items=120, days=120).logs()))
+    panel, hidden = shop.where(shop.user % 2 == 0), hidden_sessions(shop.where(shop.user % 2 == 1), 0, 0.25)
+    model, reserve = Model(replace(QUICK, blend_queries=400), []), hide_sessions(panel, reserved(panel))
+    model.extend_vocabulary(panel)
+    training = run.TrainingRun(model, panel, Periods.of(panel), True, Progress())
+    training._fit_gap_blend(panel, reserve, np.arange(len(reserve)) % 2 == 0)
+    fills = Ranker(model, panel).for_others(hidden.data).fill(hidden.gaps, 1)
     confidence, right = fills.scores[:, 0], hidden.hits(fills.items)[:, 0]
     thirds = np.array_split(np.argsort(confidence), 3)
-    assert [confidence[rows].mean() for rows in thirds] == pytest.approx(
-        [right[rows].mean() for rows in thirds], abs=0.08
-    )
+    for rows in thirds:  # the fit and this test each rest on some hundreds of sessions
+        assert confidence[rows].mean() == pytest.approx(right[rows].mean(), abs=0.07)
+    assert confidence.mean() == pytest.approx(right.mean(), abs=0.05)
     assert right[thirds[2]].mean() > 1.5 * right[thirds[0]].mean()
 
 
 def test_another_share_of_the_shop_starts_afresh(data, last_week):
-    bundle = train_quickly(replace(data, share=0.5), last_week.bundle).bundle
-    assert (bundle.from_scratch_on, Bundle.load(bundle.files(), CPU).served.share) == (data.last_day, 0.5)
+    starts = [_can_start_from(last_week.bundle, QUICK, Periods.of(data), share) for share in (1, 0.5)]
+    assert starts == [True, False]
