@@ -26,13 +26,13 @@ class Model(nn.Module):
         torch.manual_seed(recipe.seed)
         self.recipe, self.vocabulary = recipe, vocabulary
         self.seen_through = 0  # the last day that any part was trained on
+        self.share: float | None = None  # of the shop's shoppers that it was trained on, if known
         self.reads_fills_from: float | None = 0.0  # the confidence at which SASRec reads a fill; None: never
         self.enricher = Enricher(recipe.enricher, len(vocabulary))
         self.sasrec = SASRec(recipe.sasrec, len(vocabulary))
         self.gap_blend = Blend(["enricher"], Scorer() if recipe.blends else None, network_weight=0.2)
-        self.next_blend = (
-            Blend(["sasrec", "enricher"], Scorer()) if recipe.blends else Blend(["sasrec"], None)
-        )
+        networks = ["sasrec", "enricher"] if recipe.blends else ["sasrec"]
+        self.next_blend = Blend(networks, Scorer() if recipe.blends else None)
         self.calibration = Calibration()
 
     @property
@@ -51,7 +51,7 @@ class Model(nn.Module):
         known = set(self.vocabulary)
         seen = data.catalog.ids.filter(data.seen).to_pylist()
         self.vocabulary = self.vocabulary + [item for item in seen if item not in known]
-        self.seen_through = data.last_day
+        self.seen_through, self.share = data.last_day, data.share
         torch.manual_seed(self.recipe.seed + self.seen_through)
         self.enricher.grow(len(self.vocabulary))
         self.sasrec.grow(len(self.vocabulary))
