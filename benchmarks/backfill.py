@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.homes import ask, checksum_query, command, copy_of, scratch
 from nightfill.database.cluster import Cluster
 from nightfill.home import Home
-from nightfill.jobs.night import nightly
+from nightfill.jobs.nightly.night import nightly
 from nightfill.jobs.upkeep.backfill import backfill
 from nightfill.setup import create_home
 
@@ -50,8 +50,8 @@ def compare_time(source: Path, folder: Path, bundles: Path | None) -> None:
         trainee = copy_of(home, folder / "trainee")
         timed("ingest", trainee, "ingest")
         timed("train", trainee, "train")
-        bundles = trainee.registry.root
-    shutil.copytree(bundles, home.registry.root)
+        bundles = trainee.root / "bundles"
+    shutil.copytree(bundles, home.root / "bundles")
     year = "backfill", "--from", YEAR[0], "--to", LAST_DAY
     timed(f"backfill of {len(list(home.inbox.iterdir()))} files into an empty home", home, *year)
     timed("the same backfill again", home, *year)

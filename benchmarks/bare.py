@@ -16,9 +16,9 @@ from benchmarks.measure import apart, print_table, timed
 from nightfill.database.connection import connect
 from nightfill.database.schema import SQL, run_script
 from nightfill.home import Home
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.publish import publish
-from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.publish import publish
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
 from nightfill.spark import session
@@ -40,8 +40,8 @@ def ingest_and_sessionize(home: Home) -> tuple[float, float]:
 
 
 def make_lists(home: Home) -> None:
-    from nightfill.jobs.enrich import enrich
-    from nightfill.jobs.recommend import recommend
+    from nightfill.jobs.nightly.enrich import enrich
+    from nightfill.jobs.nightly.recommend import recommend
 
     enrich(home)
     recommend(home)
@@ -68,7 +68,9 @@ def bare_copy(home: Home, folder: Path) -> None:
 
 
 def same_events(home: Home, folder: Path) -> bool:
-    ours = ShopperTable(home.lake, "histories").read(None, ["user_id", "item_id", "occurred_at", "event"])
+    ours = ShopperTable(home.lake.snapshot(), "histories").read(
+        None, ["user_id", "item_id", "occurred_at", "event"]
+    )
     theirs = ds.dataset(sorted(folder.glob("*.parquet"))).to_table().rename_columns(ours.column_names)
     order = [(name, "ascending") for name in ("occurred_at", "user_id", "item_id", "event")]
     return ours.sort_by(order) == theirs.cast(ours.schema).sort_by(order)

@@ -90,7 +90,7 @@ def main() -> None:
             while not all(map(runs_a_model, workers)) and night.poll() is None:
                 time.sleep(0.5)
             time.sleep(10)  # into its first shards
-            step = spread.lake.state().filled_with and "recommend or later"
+            step = spread.lake.snapshot().night.outputs and "recommend or later"
             assert night.poll() is None, "The night ended before a worker could be killed."
             kill(workers[0])
         same = not night.returncode and ask(local, TABLES) == ask(spread, TABLES)

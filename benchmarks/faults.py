@@ -3,7 +3,7 @@
 Two homes get the same nights of a small simulated shop. In one, a step of each night runs as the real
 command and gets SIGKILL, Spark included. The night is then simply run again.
 
-Run: python -m benchmarks.faults [KILLS]
+Run: python -m benchmarks.faults [KILLS [STEP...]]
 """
 
 import os
@@ -26,11 +26,11 @@ import pyarrow.parquet as pq
 
 from benchmarks.homes import ask, checksum_query, command, copy_of, scratch, trained_home
 from nightfill.home import Home
-from nightfill.jobs.enrich import enrich
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.night import nightly
-from nightfill.jobs.recommend import recommend
-from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.nightly.recommend import recommend
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.simulation import Shop
 from nightfill.storage.runs import Run, Runs
 
@@ -90,13 +90,12 @@ def _run_step(home: Home, step: str, day: date, kill_after: float | None = None)
     """The steps before it run here, and it runs as a command. Returns the record that it left."""
     for earlier in (ingest, lambda home: sessionize(home, day), enrich, recommend)[: STEPS.index(step)]:
         earlier(home)
-    previous = Runs.of(home.root).runs[-1]
+    previous = Runs.load(home.store).runs[-1]
     arguments = command(home, step, *(["--day", day] if step == "sessionize" else []))
-    environment = os.environ | {"SPARK_LOCAL_DIRS": str(home.root.parent)}  # a killed Spark leaves its files
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(arguments, env=environment, start_new_session=True, **quiet) as process:
+    with subprocess.Popen(arguments, start_new_session=True, **quiet) as process:
         if kill_after is not None:
-            while Runs.of(home.root).runs[-1] == previous and process.poll() is None:
+            while Runs.load(home.store).runs[-1] == previous and process.poll() is None:
                 time.sleep(0.01)
             try:
                 process.wait(kill_after)
@@ -104,7 +103,7 @@ def _run_step(home: Home, step: str, day: date, kill_after: float | None = None)
                 os.killpg(process.pid, signal.SIGKILL)
     if process.returncode not in (0, -signal.SIGKILL):
         raise subprocess.CalledProcessError(process.returncode, arguments)
-    return Runs.of(home.root).runs[-1]
+    return Runs.load(home.store).runs[-1]
 
 
 @contextmanager
@@ -129,15 +128,15 @@ def _polling(home: Home) -> Iterator[list[object]]:
         reader.join()
 
 
-def main(kills: int = 50) -> None:
+def main(kills: int = 50, targets: Sequence[str] = TARGETS) -> None:
     with scratch() as folder:
-        tally = fault_run(folder, kills)
+        tally = fault_run(folder, kills, targets)
     print(f"{tally.kills.total()} kills in {tally.nights} nights: {dict(tally.kills)}")
     print(f"{tally.after_commit} of them fell after the night's commit")
     print(f"{tally.torn_reads} of {tally.reads:,} reads saw anything but a whole night")
     print(f"{tally.wrong_nights} nights ended unlike the undisturbed home's")
-    sys.exit(bool(tally.torn_reads or tally.wrong_nights))
+    sys.exit(bool(tally.torn_reads or tally.wrong_nights or not tally.reads))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:2]), targets=sys.argv[2:] or TARGETS)

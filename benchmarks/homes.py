@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
 from nightfill.home import SETTINGS_FILE, Home
-from nightfill.jobs.ingest import ingest
+from nightfill.jobs.nightly.ingest import ingest
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
 
@@ -35,7 +35,7 @@ def scratch() -> Iterator[Path]:
 
 def trained_home(root: Path, events: pa.Table, day: date) -> Home:
     """One epoch is enough: the benchmarks need a bundle, not a good one."""
-    from nightfill.jobs.weekly.train import train  # torch would count in the other benchmarks' memory
+    from nightfill.jobs.training.train import train  # torch would count in the other benchmarks' memory
 
     create_home(root)
     (root / SETTINGS_FILE).write_text("[train]\nmax_epochs = 1\n")

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from nightfill.home import Home
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.setup import create_home
 
 

@@ -20,11 +20,10 @@ import pyarrow as pa
 from benchmarks.homes import ask, copy_of, scratch, trained_home
 from nightfill.database.cluster import Cluster
 from nightfill.home import Home
-from nightfill.jobs.night import nightly
-from nightfill.jobs.publish import publish
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.nightly.publish import publish
 from nightfill.jobs.upkeep.prune import prune
 from nightfill.simulation import Shop
-from nightfill.storage.lake import size
 
 SHOP = Shop(shoppers=2000)
 CHANGING, ITEMS_EACH, REPEATS = 0.01, 3, 5
@@ -68,7 +67,9 @@ def time_night(before: Home, past: pa.Table, night: int) -> tuple[float, float]:
 
 
 def sizes(home: Home) -> tuple[int, ...]:
-    return size(home.lake.root), *ask(home, TABLE_BYTES)
+    return sum(file.stat().st_size for file in home.root.glob("lake/**/*") if file.is_file()), *ask(
+        home, TABLE_BYTES
+    )
 
 
 def main(nights: int = 60) -> None:

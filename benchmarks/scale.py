@@ -30,7 +30,7 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
 from nightfill.database.writer import writing
 from nightfill.home import Home
-from nightfill.jobs.publish import publish_histories
+from nightfill.jobs.nightly.publish import publish_histories
 from nightfill.setup import create_home
 from nightfill.simulation import Shop, write_shop
 from nightfill.storage.shopper_table import ShopperTable
@@ -70,7 +70,7 @@ def run_sampled(module: str, home: Home, *arguments: object) -> float:
 
 def histories_alone(home: Home) -> float:
     with writing(home) as database:
-        publish_histories(database, home)
+        publish_histories(database, home.lake.snapshot())
         database.add_missing_indexes()
     return 0
 
@@ -78,13 +78,13 @@ def histories_alone(home: Home) -> float:
 def deliver_one_in_a_hundred(home: Home, shop: Shop, day: date) -> None:
     visits = pa.concat_tables(Shop(shop.shoppers // 100, shop.items, 1, day).logs())
     visitors = pc.index_in(visits["user_id"], pc.unique(visits["user_id"]))
-    everyone = ShopperTable(home.lake, "histories").index()["user_id"].sort()
+    everyone = ShopperTable(home.lake.snapshot(), "histories").index()["user_id"].sort()
     spread_out = everyone.take(pc.multiply(visitors, 100))
     pq.write_table(visits.set_column(0, "user_id", spread_out), home.inbox / f"{day}.parquet")
 
 
 def look_ups(home: Home) -> dict[str, float]:
-    users = ShopperTable(home.lake, "histories").index()["user_id"]
+    users = ShopperTable(home.lake.snapshot(), "histories").index()["user_id"]
     users = users.take(np.random.default_rng(0).integers(len(users), size=200)).to_pylist()
     with connect(home) as connection:
         query = "SELECT * FROM nightfill.enriched_history WHERE user_id = %s ORDER BY position"
@@ -148,7 +148,7 @@ class Comparison:
             self.quiet_night(self.shop.last_day + timedelta(days=1))
             events, fills, gaps = ask(self.home, TOTALS)
             assert events == sum(
-                file.kept for file in self.home.lake.state().deliveries if not file.is_catalog
+                file.kept for file in self.home.lake.snapshot().deliveries if not file.is_catalog
             )
             assert fills == gaps
             times = {name: f"{1000 * seconds:.1f} ms" for name, seconds in look_ups(self.home).items()}

@@ -100,7 +100,7 @@ def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
         sent, end = itertools.cycle(prepared), time.monotonic() + seconds
         row = uvloop.run(load(port, sent, rates[kind], lambda end=end: time.monotonic() < end))
         print("|", " | ".join(map(str, [kind, "at rest", *row])), "|", flush=True)
-        day = home.lake.state().day + timedelta(days=1)
+        day = home.lake.snapshot().night.day + timedelta(days=1)
         with start(home, "nightly", "--full", "--day", str(day)) as night:
             row = uvloop.run(load(port, sent, rates[kind], lambda: night.poll() is None))
         if night.returncode:

@@ -26,8 +26,8 @@ poke_seconds = min(300, 5 * home.settings.schedule.wait_minutes + 1)  # a dozen 
 @task.sensor(mode="reschedule", poke_interval=poke_seconds)
 def ingest() -> bool:
     """Only a file's rows tell which day it is for, so each look loads what has arrived."""
-    from nightfill.jobs.ingest import ingest
     from nightfill.jobs.monitoring.schedule import keeps_waiting
+    from nightfill.jobs.nightly.ingest import ingest
 
     day, due = day_of_this_run(home), due_time_of_this_run()
     ingest(home)
@@ -36,56 +36,56 @@ def ingest() -> bool:
 
 @task
 def sessionize() -> None:
-    from nightfill.jobs.sessionize import sessionize
+    from nightfill.jobs.nightly.sessionize import sessionize
 
     sessionize(home, day_of_this_run(home))
 
 
 @task
 def enrich() -> None:
-    from nightfill.jobs.enrich import enrich
+    from nightfill.jobs.nightly.enrich import enrich
 
     enrich(home, full=get_current_context()["params"]["full"])
 
 
 @task
 def recommend() -> None:
-    from nightfill.jobs.recommend import recommend
+    from nightfill.jobs.nightly.recommend import recommend
 
     recommend(home)
 
 
 @task(outlets=[TABLES])
 def publish() -> None:
-    from nightfill.jobs.publish import publish
-    from nightfill.steps import Superseded, locked
+    from nightfill.jobs.nightly.publish import publish
 
-    with locked(home, "publish"):
-        try:
-            publish(home)
-        except Superseded:  # another run's steps came between ours, as in an Airflow backfill
-            from nightfill.jobs.night import run_night
-
-            run_night(home, day_of_this_run(home))
+    publish(home)
 
 
 @task(retries=0)
 def check_arrival() -> None:
-    from nightfill.jobs.monitoring.schedule import delivery_is_missing
+    from nightfill.jobs.monitoring.schedule import missing_day
 
     day, due = day_of_this_run(home), due_time_of_this_run()
-    if due and delivery_is_missing(home, day, due):
+    if due and (missing := missing_day(home, day, due)):
         raise NightfillError(
-            f"The delivery for {day} is missing, so the night was published without it. "
+            f"The delivery for {missing} is missing, so the night was published without it. "
             f"Put it in {home.inbox}, then clear this run or leave it to the next night."
         )
 
 
 @task(retries=0)  # a bad file is reported only once, so a retry would turn the run green
 def check_deliveries() -> None:
-    from nightfill.jobs.night import check_deliveries
+    from nightfill.jobs.monitoring.checks import check_deliveries
 
     check_deliveries(home)
+
+
+@task(retries=0)
+def check_output() -> None:
+    from nightfill.jobs.monitoring.checks import check_output
+
+    check_output(home)
 
 
 @task(outlets=[BUNDLE_WANTED])
@@ -108,5 +108,5 @@ with DAG("nightfill_nightly", doc_md=__doc__, **options) as dag:
         enrich(),
         recommend(),
         publish(),
-        [check_arrival(), check_deliveries(), request_first_training()],
+        [check_arrival(), check_deliveries(), check_output(), request_first_training()],
     )

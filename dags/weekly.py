@@ -18,14 +18,14 @@ home = Home.open()
 
 @task(retries=1, execution_timeout=timedelta(hours=10))
 def train() -> str:
-    from nightfill.jobs.weekly.train import train
+    from nightfill.jobs.training.train import train
 
     return train(home, day_of_this_run(home)).status
 
 
 @task(retries=1, execution_timeout=timedelta(hours=10))
 def train_cart() -> None:
-    from nightfill.jobs.weekly.cart import train_cart
+    from nightfill.jobs.training.cart import train_cart
 
     train_cart(home, day_of_this_run(home))
 
@@ -46,7 +46,7 @@ def prune() -> None:
 
 @task
 def publish_records() -> None:
-    from nightfill.jobs.publish import publish_records
+    from nightfill.jobs.nightly.publish import publish_records
 
     publish_records(home)
 
@@ -58,7 +58,7 @@ def announce_bundle(status: object) -> None:
 
 
 options = dag_options(home, home.settings.schedule.weekly, BUNDLE_WANTED, run_at_once=False)
-# One task at a time, since a second would only fill a worker's slot while it waits for the home's lock.
+# One task at a time, since a second would only fill a worker's slot while it waits for a lock.
 with DAG("nightfill_weekly", doc_md=__doc__, max_active_tasks=1, **options) as dag:
     status = train()
     announce_bundle(status)

@@ -38,7 +38,6 @@ def dag_options(
             "owner": "nightfill",
             "retries": 2,
             "retry_delay": timedelta(minutes=5),
-            # A step may first have to wait out a training, which holds the home's lock.
             "execution_timeout": timedelta(hours=12),
             "on_failure_callback": _alert(home),
         },
@@ -62,7 +61,7 @@ def resolve_day(
     """
     if asked:
         return home.day_to_run(date.fromisoformat(asked))
-    if by_asset and (newest := home.lake.state().day):
+    if by_asset and (newest := home.lake.snapshot().commit.day):
         return newest
     zone = ZoneInfo(home.settings.shop.timezone)
     yesterday = run_after.astimezone(zone).date() - timedelta(days=1)

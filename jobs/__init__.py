@@ -1,1 +1,1 @@
-"""The pipeline: one module per step, called alike by the DAGs, the command line and the tests."""
+"""The pipeline. The DAGs, the command line and the tests all call the same steps."""

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ from nightfill.errors import NightfillError, Refused
 from nightfill.settings import Settings, load_settings
 from nightfill.storage.lake import Lake
 from nightfill.storage.registry import Registry
+from nightfill.storage.store import Store
 
 SETTINGS_FILE = "nightfill.toml"
 
@@ -39,17 +41,25 @@ class Home:
     def catalog(self) -> Path:
         return self.root / "catalog"
 
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.root)
+
     @property
     def lake(self) -> Lake:
-        return Lake(self.root / "lake", self.settings.shop.timezone)
+        return Lake(self.store)
 
     @property
     def registry(self) -> Registry:
-        return Registry(self.root / "bundles")
+        return Registry(self.store, "bundles")
 
     @property
     def cart_registry(self) -> Registry:
-        return Registry(self.root / "cart_bundles")
+        return Registry(self.store, "cart_bundles")
+
+    @property
+    def registries(self) -> dict[str, Registry]:
+        return {"next_item": self.registry, "cart": self.cart_registry}
 
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.settings.shop.timezone)).date()

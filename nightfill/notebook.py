@@ -27,14 +27,14 @@ class Nightfill:
 
     def nightly(self, day: date | None = None, *, full: bool = False) -> None:
         """Ingest what is new and publish the state at the end of `day` (default: yesterday)."""
-        from nightfill.jobs.night import nightly
+        from nightfill.jobs.nightly.night import nightly
 
         nightly(self.home, day, full)
 
     def train(self, day: date | None = None) -> Training:
         """Train on the events through `day`. The next night uses the bundle if it is promoted."""
-        from nightfill.jobs.publish import publish_records
-        from nightfill.jobs.weekly.train import train
+        from nightfill.jobs.nightly.publish import publish_records
+        from nightfill.jobs.training.train import train
 
         training = train(self.home, day)
         publish_records(self.home)

@@ -26,14 +26,14 @@ def create_home(root: Path, preset: str | None = None, timezone: str | None = No
         settings = validate_settings(
             {"input": {"preset": name}, "shop": {"timezone": timezone or presets_zone or "UTC"}}
         )
-        root.mkdir(parents=True, exist_ok=True)
+        root.mkdir(0o701, parents=True, exist_ok=True)  # the embedded Postgres may have to pass through
         (root / SETTINGS_FILE).write_text(HEADER + "\n".join(_lines(settings)) + "\n", encoding="utf-8")
     home = Home.open(root)
     _refuse_other(home, "preset", preset, home.settings.input.preset)
     _refuse_other(home, "time zone", timezone, home.settings.shop.timezone)
-    home.catalog.mkdir(exist_ok=True)
+    home.store.make_folder("catalog")
     if home.inbox.is_relative_to(home.root):
-        home.inbox.mkdir(parents=True, exist_ok=True)
+        home.inbox.mkdir(0o770, parents=True, exist_ok=True)
     return home
 
 

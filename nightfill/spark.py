@@ -1,12 +1,13 @@
 """One Spark session per process, and the lake's tables as DataFrames."""
 
+import atexit
 import logging
 import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.storage.store import Store
+from nightfill.storage.temporary import temporary_store
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +27,10 @@ COMMON = {
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    "spark.sql.warehouse.dir": str(Path(tempfile.gettempdir()) / "nightfill-warehouse"),
+    "spark.sql.ansi.enabled": "false",  # the histories' tie-break lets integers wrap around
+    "spark.sql.parquet.compression.codec": "zstd",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # we name files, so none is listed
+    "spark.hadoop.parquet.page.verify-checksum.enabled": "true",
     "spark.hadoop.parquet.block.row.count.limit": "50000",  # so that a shard of shoppers reads little else
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "spark.driver.extraJavaOptions": (
@@ -38,19 +44,19 @@ def session(home: Home) -> SparkSession:
     return _start(home.settings.spark.master or "local[*]", home.settings.spark.memory)
 
 
-def read_parquet(spark: SparkSession, paths: Sequence[Path], schema: pa.Schema) -> DataFrame:
-    """The files or folders as one DataFrame, which is empty if there are none."""
-    return spark.read.schema(from_arrow_schema(schema)).parquet(*map(_literal, paths))
+def read_parquet(spark: SparkSession, files: Sequence[str], schema: pa.Schema) -> DataFrame:
+    """The files as one DataFrame, which is empty if there are none."""
+    return spark.read.schema(from_arrow_schema(schema)).parquet(*map(_literal, files))
 
 
-def write_parquet(rows: DataFrame, part: Path, schema: pa.Schema) -> None:
-    rows.select(*schema.names).write.mode("append").parquet(f"file://{part}")
+def write_parquet(rows: DataFrame, store: Store, folder: str) -> None:
+    rows.write.mode("append").parquet(f"file://{store.path(folder)}")
 
 
-def _literal(path: Path) -> str:
+def _literal(path: str) -> str:
     """Spark takes the paths that it reads for glob patterns."""
-    escaped = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", str(path))
-    if escaped != str(path) and ":" in escaped:
+    escaped = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+    if escaped != path and ":" in escaped:
         raise NightfillError(f"Spark cannot read {path}, for its colon and brackets. Rename the folder.")
     return f"file://{escaped}"
 
@@ -65,7 +71,10 @@ def _start(master: str, memory: str) -> SparkSession:
         os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
         options["spark.driver.host"] = options["spark.driver.bindAddress"] = "127.0.0.1"
         options["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+    options["spark.sql.warehouse.dir"] = working_folder = _working_folder()
     log.info("Starting Spark (%s)", master)
+    environment = os.environ.copy()
+    os.environ["SPARK_LOCAL_DIRS"] = working_folder  # only for the JVM to inherit
     try:
         return (
             SparkSession.builder.master(master).appName("nightfill").config(map=dict(options)).getOrCreate()
@@ -75,6 +84,16 @@ def _start(master: str, memory: str) -> SparkSession:
         raise NightfillError(
             f"Spark did not start ({' '.join(cause)}). Check spark.master, spark.memory and Java (17+)."
         ) from None
+    finally:
+        del os.environ["SPARK_LOCAL_DIRS"]
+        os.environ.update(environment)
+
+
+def _working_folder() -> str:
+    """Closed to others. If this process is killed, the next step deletes it."""
+    store, until_exit = temporary_store(), ExitStack()
+    atexit.register(until_exit.close)
+    return store.path(until_exit.enter_context(store.scratch()))
 
 
 def find_java() -> None:

@@ -2,13 +2,12 @@ import os
 import subprocess
 import sys
 import uuid
-from contextlib import closing
 
-import psycopg2
 import pytest
 
 from nightfill.database.cluster import Cluster
 from nightfill.setup import create_home
+from tests.support.database import administer
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers already take a core each
 
@@ -29,13 +28,6 @@ def home(tmp_path):
     made = create_home(tmp_path / "home")
     yield made
     Cluster(made.root).stop()
-
-
-def administer(home, *statements):
-    with closing(psycopg2.connect(Cluster(home.root).url())) as connection:
-        connection.autocommit = True
-        for statement in statements:
-            connection.cursor().execute(statement)
 
 
 @pytest.fixture(scope="session")

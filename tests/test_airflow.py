@@ -25,8 +25,8 @@ from nightfill.scheduler import LocalAirflow
 from nightfill.setup import create_home
 from nightfill.simulation import write_shop
 from nightfill.storage.runs import Run, Runs
-from tests.conftest import administer
-from tests.web.conftest import serving
+from tests.support.database import administer
+from tests.support.serving import serving
 
 NIGHTFILL = Path(sys.executable).with_name("nightfill")
 NIGHTLY, WEEKLY = "nightfill_nightly", "nightfill_weekly"
@@ -164,7 +164,7 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
         return [item["item_id"] for item in answer["items"]]
 
     best, *others = predicted()
-    administer(scheduled, f"UPDATE nightfill_data.items SET available = false WHERE item_id = '{best}'")
+    administer(scheduled, f"DELETE FROM nightfill_data.trending WHERE item_id = '{best}'")
     assert predicted()[:9] == others and "no such item" not in others
 
 
@@ -181,7 +181,7 @@ def test_a_shop_with_no_delivery_is_emailed_and_a_dead_scheduler_stops_the_rest(
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__WAIT_MINUTES", "0")
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__ALERT_EMAILS", '["ops@example.com"]')
     long_ago = datetime.now(UTC) - timedelta(days=3)
-    Runs(runs=[Run(run_id="1", step="ingest", status="succeeded", started_at=long_ago)]).store(home.root)
+    Runs(runs=[Run(run_id="1", step="ingest", status="succeeded", started_at=long_ago)]).save(home.store)
     extra = json.dumps({"from_email": "airflow@example.com", "disable_ssl": True, "disable_tls": True})
     with airflow(home) as (process, local):
         api = Api(local)

@@ -11,8 +11,10 @@ from typer.testing import CliRunner
 
 from nightfill.cli.app import app
 from nightfill.errors import NightfillError
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.weekly import cart
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.panel import pinned_histories
+from nightfill.jobs.training import cart
+from nightfill.jobs.upkeep.rollback import rollback_cart
 from nightfill.models.cart.recipe import CART_RECIPES, CartRecipe
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
@@ -39,18 +41,19 @@ def test_training_serving_and_rolling_back(tmp_path, database_url, monkeypatch):
     assert {"candidate", "cnn", "item_knn", "current"} <= {e.system for e in second.evaluations}
 
     predictor = load_cart(home)
-    (best,) = predictor.predict(["item-0001"], 1)
     assert predictor.version == second.version
-    others = replace(predictor, never_suggest={best.item_id}).predict(["item-0001"], 3)
-    assert len({pick.item_id for pick in others} - {best.item_id}) == 3
+    assert replace(predictor, never_suggest={"item-0001"}).predict(["item-0001"], 3) == predictor.predict(
+        [], 3
+    )
 
     assert CliRunner().invoke(app, ["rollback", "--cart", "--home", str(tmp_path)]).exit_code == 0
     assert load_cart(home).version == first.version
     assert second.version in CliRunner().invoke(app, ["models", "--home", str(tmp_path)]).stdout
-    (home.cart_registry.folder(second.version) / "served.safetensors").write_bytes(b"")
+    (home.root / "cart_bundles" / second.version / "served.safetensors").write_bytes(b"")
     with pytest.raises(NightfillError, match="checksum"):
-        cart.rollback_cart(home, second.version)
+        rollback_cart(home, second.version)
 
     monkeypatch.setattr(cart, "MAX_EVENTS", 500)
-    sample = cart._latest_events(home, LAST_DAY)
+    with pinned_histories(home, LAST_DAY) as lake:
+        sample = cart._latest_events(lake, LAST_DAY)
     assert 100 < len(sample) <= 500 and 20 < len(pc.unique(sample["day"])) <= cart.MIN_DAYS

@@ -10,6 +10,7 @@ import pytest
 
 from nightfill.errors import NightfillError
 from nightfill.setup import create_home
+from nightfill.storage.night import Night
 
 DESCRIBE = """
 import json, runpy, sys
@@ -82,12 +83,13 @@ def test_the_nightly_dag_has_a_task_for_each_step(parsed):
             "sessionize": ["enrich"],
             "enrich": ["recommend"],
             "recommend": ["publish"],
-            "publish": ["check_arrival", "check_deliveries", "request_first_training"],
+            "publish": ["check_arrival", "check_deliveries", "check_output", "request_first_training"],
             "check_arrival": [],
             "check_deliveries": [],
+            "check_output": [],
             "request_first_training": [],
         },
-        "not_retried": ["check_arrival", "check_deliveries"],
+        "not_retried": ["check_arrival", "check_deliveries", "check_output"],
         "no_timeout": [],
         "no_alert": [],
     }
@@ -132,8 +134,8 @@ def test_a_midnight_run_after_a_short_day_is_for_that_day(resolve, tmp_path):
 
 
 def test_a_run_started_by_the_other_dag_does_not_move_time_on(resolve, home):
-    with home.lake.commit() as state:
-        state.day = date(2011, 6, 1)
+    with home.lake.transaction() as lake:
+        lake.commit.night = Night(day=date(2011, 6, 1))
     assert resolve("2025-03-09T17:00Z", by_asset=True, home=home) == date(2011, 6, 1)
 
 

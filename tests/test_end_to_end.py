@@ -2,46 +2,29 @@
 
 import csv
 import io
-from contextlib import closing
 from datetime import date, timedelta
 
-import psycopg2
 import pytest
 
 from nightfill.cli.summary import print_summary
-from nightfill.database.connection import address
 from nightfill.errors import NightfillError
 from nightfill.jobs.monitoring.status import status
-from nightfill.jobs.night import nightly
+from nightfill.jobs.nightly.night import nightly
 from nightfill.jobs.run import demo, run
 from nightfill.setup import create_home
 from nightfill.simulation import write_shop
+from tests.support.database import query, row_versions
+from tests.support.homes import HEADER
 
 pytestmark = pytest.mark.spark
 
 LAST_DAY = date(2024, 6, 30)
-HEADER = "user_id,item_id,timestamp\n"
 
 
 @pytest.fixture
 def home(tmp_path, database_url, monkeypatch):
     monkeypatch.setenv("NIGHTFILL_TRAIN__MAX_EPOCHS", "1")
     return create_home(tmp_path / "home")
-
-
-def query(home, text, *values):
-    with closing(psycopg2.connect(address(home), options="-c search_path=nightfill")) as connection:
-        cursor = connection.cursor()
-        cursor.execute(text, values)
-        return cursor.fetchall()
-
-
-def row_versions(home, table):
-    """Each shopper's rows, with the transaction that wrote them."""
-    grouped = (
-        "SELECT user_id, array_agg(xmin || t::text ORDER BY t::text) FROM nightfill_data.{} t GROUP BY 1"
-    )
-    return dict(query(home, grouped.format(table)))
 
 
 def test_a_shop_from_its_first_run_through_later_nights(home, tmp_path, cli, capsys):

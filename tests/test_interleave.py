@@ -4,7 +4,7 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nightfill.jobs.ranking.interleave import interleave
+from nightfill.jobs.nightly.enriched import interleave
 from nightfill.storage.schemas import FILLS, HISTORIES
 
 # For each shopper, each session's number of events and of fills before it.

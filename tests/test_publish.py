@@ -1,8 +1,7 @@
 """Publishing a lake that is written by hand, so that no Spark is needed."""
 
-import uuid
 from contextlib import closing
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, timedelta
 
 import psycopg2
 import pyarrow as pa
@@ -13,13 +12,10 @@ from hypothesis import strategies as st
 from nightfill.database.reader import streamed
 from nightfill.database.writer import writing
 from nightfill.errors import NightfillError
-from nightfill.jobs.publish import publish, publish_histories, publish_records
+from nightfill.jobs.nightly.publish import publish, publish_histories, publish_records
 from nightfill.setup import create_home
 from nightfill.storage.registry import Evaluation, Training, Trainings
-from nightfill.storage.schemas import ENRICHED, RECOMMENDATIONS
-from nightfill.storage.shopper_table import ShopperTable
-
-DAY = date(2024, 3, 1)
+from tests.support.lake import DAY, write_night
 
 
 @pytest.fixture
@@ -38,49 +34,6 @@ def ask(connection, text):
     with connection.cursor() as cursor:
         cursor.execute(text)
         return cursor.fetchall() if cursor.description else None
-
-
-def history(user, items):
-    """A session of one event for each item, a day apart, with a fill in each gap."""
-    rows = []
-    for number, item in enumerate(items):
-        day = DAY + timedelta(days=number)
-        before = day - timedelta(days=1) if number else None
-        if before:
-            rows.append(
-                {
-                    "item_id": "guess",
-                    "origin": "inferred",
-                    "gap_start": before,
-                    "gap_end": day,
-                    "fill_rank": 1,
-                }
-            )
-        seen = {"event": "purchase", "occurred_at": datetime.combine(day, time(9), UTC), "day": day}
-        rows.append(dict(item_id=item, origin="observed", session_events=1, previous_day=before, **seen))
-    return [row | {"user_id": user, "position": position} for position, row in enumerate(rows, 1)]
-
-
-def write_night(home, shoppers, gone=(), suggest="tea", steps=("histories", "enriched", "lists")):
-    lake = home.lake
-    rows = pa.Table.from_pylist([row for pair in shoppers.items() for row in history(*pair)], ENRICHED)
-    users, stale = pa.array(list(shoppers), pa.string()), pa.array([*shoppers, *gone], pa.string())
-    basis = uuid.uuid4().hex
-    for name in [step for step in steps if step != "lists"]:
-        with lake.commit() as state:
-            part = lake.write_part(name, rows)
-            written = pa.table({"user_id": users, "basis": pa.repeat(basis, len(users))})
-            ShopperTable(lake, name).replace(state, part, written, stale)
-            state.day, basis = DAY + timedelta(days=9), part.name
-    if "lists" in steps:
-        with lake.commit() as state:
-            everyone = sorted(ShopperTable(lake, "enriched").index()["user_id"].to_pylist())
-            lists = [
-                {"user_id": u, "rank": 1, "item_id": suggest, "source": "trending", "day": state.day}
-                for u in everyone
-            ]
-            state.replace(lake.write_part("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS)))
-            state.listed_from, state.listed_day = state.parts["enriched_index"], state.day
 
 
 def test_the_views_show_the_lake_and_explain_every_column(home, query):
@@ -111,7 +64,7 @@ def test_shoppers_with_odd_ids_are_recognised_as_published(home, query):
     publish(home)
     write_night(home, {"a\nb": ["tea", "jam"]})
     with writing(home) as database:
-        assert publish_histories(database, home) == 1
+        assert publish_histories(database, home.lake.snapshot()) == 1
     assert sorted(query("SELECT user_id FROM enriched_history WHERE position = 1")) == sorted(zip(users))
 
 
@@ -122,7 +75,7 @@ def test_only_changed_shoppers_are_rewritten(home, query):
     write_night(home, {"ann": ["tea"], "bob": ["tea"], "cy": ["jam"]})
     publish(home)
     histories, lists = versions("history"), versions("recommendations")
-    write_night(home, {}, steps=["lists"])
+    write_night(home, {})
     publish(home)
     assert (versions("history"), versions("recommendations")) == (histories, lists)
 
@@ -173,7 +126,7 @@ def test_replacing_the_lists_night_after_night_reuses_their_space(home, query):
     write_night(home, {f"shopper {number}": ["tea"] for number in range(1000)})
     sizes = []
     for night in range(6):
-        write_night(home, {}, suggest=f"item {night}", steps=["lists"])
+        write_night(home, {}, suggest=f"item {night}")
         publish(home)
         sizes += query("SELECT pg_relation_size('nightfill_data.recommendations')")[0]
     assert sizes[-1] < 3 * sizes[0]
@@ -183,10 +136,10 @@ def test_steps_out_of_order_are_refused(home):
     with pytest.raises(NightfillError, match="no night"):
         publish(home)
     write_night(home, {"ann": ["tea"]})
-    write_night(home, {"ann": ["jam"]}, steps=["histories"])
+    write_night(home, {"ann": ["jam"]}, outputs=())
     with pytest.raises(NightfillError, match="nightfill enrich"):
         publish(home)
-    write_night(home, {"ann": ["jam"]}, steps=["histories", "enriched"])
+    write_night(home, {"ann": ["jam"]}, outputs=("fills",))
     with pytest.raises(NightfillError, match="nightfill recommend"):
         publish(home)
 
@@ -220,11 +173,13 @@ def test_trainings_are_published_without_a_night(home, query):
         "trained_at": datetime.now(UTC),
     }
     skipped = Training(version=None, status="skipped", **shared)
-    promoted = Training(version="v1", status="promoted", evaluations=[evaluation], **shared)
+    curves = [("sasrec", 1, 4.5, 0.1), ("sasrec", 2, None, None)]
+    promoted = Training(version="v1", status="promoted", evaluations=[evaluation], curves=curves, **shared)
     home.registry.save(Trainings(current="v1", history=[skipped, promoted]))
     publish_records(home)
     assert query("SELECT version, is_current FROM models ORDER BY 1") == [("v1", True), (None, False)]
     assert query("SELECT version, value FROM evaluations") == [("v1", 0.25)]
+    assert query("SELECT component, epoch, loss, validation FROM training_curves ORDER BY position") == curves
 
 
 @settings(derandomize=True, max_examples=8, deadline=None, suppress_health_check=list(HealthCheck))

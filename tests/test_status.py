@@ -11,15 +11,15 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from nightfill.jobs.monitoring import doctor
-from nightfill.jobs.monitoring.hits import count_hits, list_hits, track_hits
-from nightfill.jobs.monitoring.schedule import delivery_is_missing, expected_day, keeps_waiting
+from nightfill.jobs.monitoring.hits import Hits, count_hits, track_hits
+from nightfill.jobs.monitoring.schedule import expected_day, keeps_waiting, missing_day
 from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.monitoring.status_metrics import StatusMetrics
 from nightfill.jobs.monitoring.vitals import record_vitals
 from nightfill.setup import create_home
-from nightfill.steps import locked
 from nightfill.storage.deliveries import Delivery
-from nightfill.storage.runs import Run, Runs
+from nightfill.storage.night import Night
+from nightfill.storage.runs import TRAINING_LOCK, Run, Runs
 from nightfill.storage.schemas import EVENTS, HISTORIES, RECOMMENDATIONS
 from nightfill.storage.shopper_table import ShopperTable
 
@@ -31,37 +31,36 @@ def ago(days):
     return YESTERDAY - timedelta(days=days)
 
 
-def deliver(home, counts):
+def deliver(home, counts, **facts):
     """Events by day, every fourth on a new item."""
     rows = [
-        {"day": day, "item_id": "tea" if number % 4 else "new", "first_copy": True}
+        {"day": day, "item_id": "tea" if number % 4 else "new"}
         for day, count in counts.items()
         for number in range(count)
     ]
     days = {"first_day": min(counts, default=None), "last_day": max(counts, default=None)}
-    with home.lake.commit() as state:
-        state.add(home.lake.write_part("events", pa.Table.from_pylist(rows, EVENTS)))
-        state.deliveries.append(
-            Delivery(file_id="f", path="f", status="loaded", ingested_at=NOW, rows_read=len(rows), **days)
-        )
+    file = {"file_id": "f", "path": "f", "status": "loaded", "ingested_at": NOW, "rows_read": len(rows)}
+    with home.lake.transaction() as lake:
+        lake.append("events", pa.Table.from_pylist(rows, EVENTS))
+        lake.save_deliveries([*lake.deliveries, Delivery(**file | days | facts)])
 
 
 def publish(home, day=YESTERDAY, version=None):
-    with home.lake.commit() as state:
-        state.day, state.listed_day, state.listed_version = day, day, version
-    record_vitals(home)
+    with home.lake.transaction() as lake:
+        lake.commit.night = lake.commit.listed = Night(day=day, bundle=version)
+    record_vitals(home, lake)
 
 
 def record(home, step, ending, at=NOW):
-    runs = Runs.of(home.root)
+    runs = Runs.load(home.store)
     runs.runs.append(Run(run_id=step + ending, step=step, status=ending, started_at=at, error="Oops."))
-    runs.store(home.root)
+    runs.save(home.store)
 
 
 def test_a_fresh_night_shows_its_volume_missing_days_and_unknown_items(home, cli):
     closed = {ago(days) for days in range(2, 60, 7)}
     deliver(home, {ago(days): 40 for days in range(60) if ago(days) not in closed} | {ago(5): 1, ago(0): 20})
-    home.registry.store("v1", {"vocabulary.json": b'["tea"]'})
+    home.registry.add("v1", {"vocabulary.json": b'["tea"]'})
     publish(home, version="v1")
     done = cli("status", "--json", "--home", home.root)
     found = json.loads(done.stdout)
@@ -98,7 +97,7 @@ def test_a_failure_stands_until_it_is_made_up_for(home):
     assert status(home).problems == ["The last enrich failed. Oops.", "The last train failed. Oops."]
     publish(home)
     assert status(home).problems == ["The last train failed. Oops."]
-    with locked(home, "train"):
+    with home.store.lock(TRAINING_LOCK):
         record(home, "train", "running")
         assert status(home).problems == []
     assert status(home).problems == ["The last train was cut short. Run it again."]
@@ -111,9 +110,40 @@ def test_a_night_waits_for_its_day_until_the_time_is_up(home, delivery):
     record(home, "ingest", "succeeded", NOW - timedelta(days=1))
     late = NOW - timedelta(hours=3)
     assert keeps_waiting(home, YESTERDAY, NOW)
-    assert not keeps_waiting(home, YESTERDAY, late) and delivery_is_missing(home, YESTERDAY, late)
+    assert not keeps_waiting(home, YESTERDAY, late) and missing_day(home, YESTERDAY, late)
     deliver(home, delivery)
     assert not keeps_waiting(home, YESTERDAY, NOW)
+
+
+def test_a_file_whose_rows_are_all_filtered_marks_no_holiday(home):
+    deliver(home, {ago(days): 40 for days in range(1, 20)})
+    deliver(home, {}, rows_read=40, filtered=40)
+    record(home, "ingest", "succeeded", NOW - timedelta(days=1))
+    publish(home)
+    assert missing_day(home, YESTERDAY, NOW) == YESTERDAY and "had no delivery" in status(home).problems[0]
+
+
+def test_a_feed_that_is_always_a_day_late_alarms_only_when_it_stops(home):
+    record(home, "ingest", "succeeded", NOW - timedelta(days=30))
+    deliver(home, {ago(days): 40 for days in range(9, 40)})
+    publish(home, ago(8))
+    for back in range(7, 0, -1):
+        deliver(home, {ago(back + 1): 40})
+        assert not keeps_waiting(home, ago(back), NOW)
+        publish(home, ago(back))
+    assert missing_day(home, YESTERDAY, NOW) == ago(1)
+    deliver(home, {ago(1): 40})
+    publish(home)
+    assert (status(home).problems, status(home).missing_days) == ([], [])
+
+
+def test_an_outage_never_becomes_the_usual_delay(home):
+    record(home, "ingest", "succeeded", NOW - timedelta(days=30))
+    deliver(home, {ago(days): 40 for days in range(12, 50)})
+    publish(home, ago(12))
+    for back in range(11, -1, -1):
+        assert missing_day(home, ago(back), NOW)
+        publish(home, ago(back))
 
 
 PAIRS = st.tuples(st.sampled_from("abc"), st.sampled_from("wxyz"))
@@ -142,15 +172,16 @@ def test_only_later_purchases_count_and_only_against_published_lists(home, publi
     rows = [{"user_id": "ann", "day": day, "item_id": item, "event": kind} for day, item, kind in events]
     lists = [{"user_id": "ann", "item_id": item, "rank": 1} for item in ("tea", "ale")]
     publish(home, ago(1 if published else 2))
-    with home.lake.commit() as state:
-        part = home.lake.write_part("histories", pa.Table.from_pylist(rows, HISTORIES))
+    with home.lake.transaction() as lake:
+        part = lake.append("histories", pa.Table.from_pylist(rows, HISTORIES))
         index = pa.table({"user_id": ["ann"], "basis": ["1"]})
-        ShopperTable(home.lake, "histories").replace(state, part, index, pa.array([], pa.string()))
-        state.replace(home.lake.write_part("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS)))
-        state.day, state.listed_day = YESTERDAY, ago(1)
-    track_hits(home)
-    track_hits(home)
-    assert [(row.day, row.purchases, row.hits) for row in list_hits(home)] == [(YESTERDAY, 2, 1)] * published
+        ShopperTable(lake, "histories").update(part, index, pa.array([], pa.string()))
+        lake.append("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS))
+        lake.commit.night, lake.commit.listed = Night(day=YESTERDAY), Night(day=ago(1))
+    track_hits(home, lake)
+    track_hits(home, lake)
+    counted = [(row.day, row.purchases, row.hits) for row in Hits.load(home.store).days]
+    assert counted == [(YESTERDAY, 2, 1)] * published
 
 
 def failures(folder):
@@ -167,7 +198,12 @@ def test_the_doctor_gives_a_fix_for_each_failure(home, tmp_path, monkeypatch):
     monkeypatch.setenv("NIGHTFILL_DATABASE__URL", f"postgresql://ann:s3cret@/shop?host={tmp_path}")
     monkeypatch.setenv("NIGHTFILL_SPARK__MASTER", "spark://127.0.0.1:port")
     found = failures(home.root)
-    fixes = {"Settings": "as cron", "Spark": "spark.master", "Postgres": "database.url", "GPU": "auto or cpu"}
+    fixes = {
+        "Settings": "as cron",
+        "Spark": "spark.master",
+        "Postgres": "database.url",
+        "GPU": "compute.device",
+    }
     assert found.keys() == fixes.keys() and all(fixes[subject] in found[subject] for subject in fixes)
     assert "s3cret" not in str(found)
 

@@ -6,13 +6,13 @@ import time
 import pytest
 
 from nightfill.errors import NightfillError
-from nightfill.steps import locked, step
+from nightfill.jobs.steps import locked, step
 from nightfill.storage.runs import Runs
 
 SLEEPER = """
 import pathlib, sys, time
 from nightfill.home import Home
-from nightfill.steps import step
+from nightfill.jobs.steps import step
 
 @step
 def sleeper(home):
@@ -34,7 +34,7 @@ def refuse(home):
 
 
 def outcomes(home):
-    return [(run.step, run.status, run.error) for run in Runs.of(home.root).runs]
+    return [(run.step, run.status, run.error) for run in Runs.load(home.store).runs]
 
 
 def test_steps_run_inside_a_held_lock_and_are_recorded(home):

@@ -6,25 +6,23 @@ from datetime import date, timedelta
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import pytest
 
 from nightfill.errors import NightfillError
-from nightfill.jobs.enrich import enrich
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.night import nightly
-from nightfill.jobs.publish import publish_records
-from nightfill.jobs.recommend import recommend
-from nightfill.jobs.sessionize import sessionize
-from nightfill.jobs.weekly.evaluate import evaluate
-from nightfill.jobs.weekly.reproduce import reproduce
-from nightfill.jobs.weekly.rollback import rollback
-from nightfill.jobs.weekly.train import train
-from nightfill.setup import create_home
+from nightfill.jobs.experiments.evaluate import evaluate
+from nightfill.jobs.experiments.reproduce import reproduce
+from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.nightly.publish import publish_records
+from nightfill.jobs.nightly.recommend import recommend
+from nightfill.jobs.nightly.sessionize import sessionize
+from nightfill.jobs.training.train import train
+from nightfill.jobs.upkeep.rollback import rollback
 from nightfill.simulation import Shop
-from nightfill.storage.shopper_table import ShopperTable
+from tests.support.database import query, row_versions
+from tests.support.homes import home_with
+from tests.support.lake import histories, table
 from tests.support.recipes import small_recipes
-from tests.test_end_to_end import query, row_versions
 
 pytestmark = pytest.mark.spark
 
@@ -37,13 +35,6 @@ EVENTS = pa.concat_tables(Shop(shoppers=500, items=120, days=50, last_day=LAST_D
 def small():
     with small_recipes():
         yield
-
-
-def home_with(folder, events):
-    home = create_home(folder)
-    pq.write_table(events, home.inbox / "log.parquet")
-    ingest(home)
-    return home
 
 
 def test_the_gate_and_rollback(tmp_path, database_url):
@@ -72,7 +63,7 @@ def test_the_gate_and_rollback(tmp_path, database_url):
     assert rollback(home).version == first.version
     assert query(home, versions) == [(first.version,)]
 
-    (home.registry.folder(second.version) / "served.safetensors").write_bytes(b"damaged")
+    (home.root / "bundles" / second.version / "served.safetensors").write_bytes(b"damaged")
     with pytest.raises(NightfillError, match="checksum"):
         rollback(home, second.version)
     assert home.registry.load().current == first.version
@@ -96,11 +87,8 @@ def test_noise_after_a_cut_off_changes_no_bundle_fill_or_list(tmp_path):
         sessionize(home, CUT_OFF)
         enrich(home)
         recommend(home)
-        enriched = ShopperTable(home.lake, "enriched").read()
-        lists = home.lake.dataset("recommendations").to_table()
-        results.append(
-            (version, enriched.sort_by([("user_id", "ascending"), ("position", "ascending")]), lists)
-        )
+        fills, lists = table(home, "fills"), table(home, "recommendations")
+        results.append((version, histories(home), fills, lists))
     assert results[0] == results[1] and len(lists) > 4000
 
 

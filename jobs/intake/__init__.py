@@ -1,1 +1,1 @@
-"""What `ingest` is made of: finding new files, reading them on Spark, and storing their rows."""
+"""What `ingest` is made of: finding deliveries, reading them on Spark, and storing their rows."""

@@ -8,20 +8,20 @@ import stat
 import subprocess
 import tomllib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
-from nightfill.errors import NightfillError, first_line
+from nightfill.errors import Damaged, NightfillError, first_line
 from nightfill.home import SETTINGS_FILE, Home, locate
-from nightfill.jobs.intake.inbox import refuse_changed_settings
+from nightfill.jobs.intake.changed_settings import refuse_changed_settings
 from nightfill.jobs.monitoring.schedule import check_schedules
+from nightfill.jobs.upkeep.repair import damage
 from nightfill.settings import Settings
 from nightfill.spark import find_java
-from nightfill.storage.lake import size
-from nightfill.storage.pseudonyms import pseudonym_key
 
 LEAST_JAVA, LEAST_POSTGRES = 17, 14
 GB = 10**9
@@ -46,6 +46,7 @@ def doctor(folder: Path | None) -> Iterator[Finding]:
         yield Finding("Settings", False, str(error))
     else:
         yield _examine("Settings", _settings, home)
+        yield _examine("Store", _store, home)
     checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
     for subject, check in checks.items():
         yield _examine(subject, check, home)
@@ -62,9 +63,9 @@ def _examine(subject: str, check: Callable[[Home], str], home: Home) -> Finding:
 
 def _settings(home: Home) -> str:
     check_schedules(home)
-    refuse_changed_settings(home)
-    if home.lake.state().email_key:
-        pseudonym_key(home)
+    with suppress(Damaged):  # which the next check reports
+        if not (lake := home.lake.snapshot()).commit.format_1:
+            refuse_changed_settings(home, lake)
     if not (home.inbox.is_dir() and os.access(home.inbox, os.R_OK | os.X_OK)):
         raise NightfillError(f"The inbox {home.inbox} cannot be read. Create it, or correct input.inbox.")
     file = home.root / SETTINGS_FILE
@@ -74,6 +75,14 @@ def _settings(home: Home) -> str:
     if is_open and (has_password or written.get("serve", {}).get("token")):
         raise NightfillError(f"{file} holds a secret that every user can read. Run `chmod o-r` on it.")
     return f"{home.root}, preset {home.settings.input.preset}, {home.settings.shop.timezone}"
+
+
+def _store(home: Home) -> str:
+    if faults := damage(home):
+        raise NightfillError(faults[0] + f" There are {len(faults) - 1} more faults." * (len(faults) > 1))
+    if home.lake.snapshot().commit.format_1:
+        return "in the previous release's format, which the next step upgrades"
+    return "every record, part and bundle is as it was written"
 
 
 def _java(_: Home) -> str:
@@ -121,23 +130,17 @@ def _postgres(home: Home) -> str:
 
 
 def _gpu(home: Home) -> str:
-    import torch
+    from nightfill.models.training.devices import check_device, choose_device, cuda_problem
 
-    from nightfill.jobs.ranking.bundles import device
-
-    chosen = device(home)
-    if chosen.type == "cpu":
-        unused = shutil.which("nvidia-smi") and not torch.cuda.is_available()
-        hint = " The machine has an NVIDIA driver: to use it, install PyTorch's CUDA build." if unused else ""
-        return f"none in use; the networks run on the CPU.{hint}"
+    chosen = choose_device(home.settings.compute.device)
     try:
-        torch.ones(1, device=chosen).add(1).item()
-    except RuntimeError as error:
-        raise NightfillError(
-            f"{chosen} does not compute ({first_line(error)}). "
-            "Install the PyTorch build for its driver, or set compute.device to cpu."
-        ) from None
-    return torch.cuda.get_device_name(chosen)
+        name = check_device(chosen)
+    except ValueError as error:
+        raise NightfillError(str(error)) from None
+    if chosen.type != "cpu":
+        return f"{name} took a training step"
+    unused = shutil.which("nvidia-smi") and cuda_problem()
+    return "none in use; the CPU took a training step." + (f" {unused} to use the GPU." if unused else "")
 
 
 def _disk(home: Home) -> str:
@@ -145,7 +148,7 @@ def _disk(home: Home) -> str:
     if not os.access(folder, os.W_OK):
         raise NightfillError(f"{folder} cannot be written to. Run as its owner, or pass another --home.")
     # A full night writes the lake anew before it deletes the old one, and the database likewise.
-    lake = size(home.lake.root)
+    lake = sum(info.size for info in home.store.list("lake", recursive=True).values() if info.is_file)
     free, needed = shutil.disk_usage(folder).free, GB + lake * (2 if home.settings.database.url else 10)
     if free < needed:
         raise NightfillError(

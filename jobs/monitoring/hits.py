@@ -1,6 +1,7 @@
 """How many of each day's purchases were in the lists published before it."""
 
 from datetime import date
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,8 +11,7 @@ from nightfill.home import Home
 from nightfill.jobs.monitoring.vitals import Vitals
 from nightfill.storage.record import Record
 from nightfill.storage.shopper_table import ShopperTable
-
-FILE = "list_hits.json"
+from nightfill.storage.snapshot import Snapshot
 
 
 class DayHits(BaseModel):
@@ -24,29 +24,25 @@ class DayHits(BaseModel):
 
 
 class Hits(Record):
+    NAME: ClassVar[str] = "list_hits.json"
+
     days: list[DayHits] = []
 
 
-def list_hits(home: Home) -> list[DayHits]:
-    return Hits.load(home.root / FILE).days
-
-
-def track_hits(home: Home) -> None:
+def track_hits(home: Home, lake: Snapshot) -> None:
     """Score the lake's lists on the days sessionized since. Hold the lock, and call before replacing them."""
-    state, published = home.lake.state(), Vitals.of(home)
-    were_published = (state.listed_day, state.listed_version) == (published.day, published.model_version)
-    if not (were_published and state.day and state.listed_day and state.day > state.listed_day):
+    listed, published = lake.commit.listed, Vitals.load(home.store)
+    if not listed or (listed.day, listed.bundle) != (published.day, published.model_version):
         return
-    since = (pc.field("day") > state.listed_day) & (pc.field("event") == "purchase")
-    purchases = ShopperTable(home.lake, "histories").read(None, ["day", "user_id", "item_id"], since)
-    of_buyers = pc.field("user_id").isin(pc.unique(purchases["user_id"]))
-    lists = home.lake.dataset("recommendations").to_table(["user_id", "item_id", "rank"], of_buyers)
-    earlier = [row for row in list_hits(home) if row.day <= state.listed_day]
-    counted = [
-        DayHits(list_day=state.listed_day, model_version=state.listed_version, **row)
-        for row in count_hits(purchases, lists).to_pylist()
-    ]
-    Hits(days=earlier + counted).save(home.root / FILE)
+    if lake.night.day > listed.day:
+        since = (pc.field("day") > listed.day) & (pc.field("event") == "purchase")
+        purchases = ShopperTable(lake, "histories").read(None, ["day", "user_id", "item_id"], since)
+        of_buyers = pc.field("user_id").isin(pc.unique(purchases["user_id"]))
+        lists = lake.dataset("recommendations").to_table(["user_id", "item_id", "rank"], of_buyers)
+        earlier = [row for row in Hits.load(home.store).days if row.day <= listed.day]
+        counted = count_hits(purchases, lists).to_pylist()
+        later = [DayHits(list_day=listed.day, model_version=listed.bundle, **row) for row in counted]
+        Hits(days=earlier + later).save(home.store)
 
 
 def count_hits(purchases: pa.Table, lists: pa.Table) -> pa.Table:

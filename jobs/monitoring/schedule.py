@@ -7,8 +7,8 @@ from croniter import croniter
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.monitoring.volumes import volumes
-from nightfill.steps import locked
+from nightfill.jobs.monitoring.vitals import Vitals
+from nightfill.jobs.monitoring.volumes import overdue_day, volumes
 from nightfill.storage.runs import Runs
 
 TIME_FOR_A_NIGHT = timedelta(hours=4)
@@ -30,15 +30,16 @@ def expected_day(home: Home, now: datetime) -> date:
     return due.date() - timedelta(days=1)
 
 
-def delivery_is_missing(home: Home, day: date, due: datetime) -> bool:
-    """Whether the night that fell due then lacks its day's events. Nothing was owed before the home began."""
-    with locked(home, "a look at the deliveries"):
-        was_in_use = any(run.started_at < due for run in Runs.of(home.root).runs)
-        return was_in_use and volumes(home, day)[-1].missing
+def missing_day(home: Home, day: date, due: datetime) -> date | None:
+    """The day that the night due then is owed and lacks. Nothing was owed before the home began."""
+    if not any(run.started_at < due for run in Runs.load(home.store).runs):
+        return None
+    lag = Vitals.load(home.store).lag(day)
+    return overdue_day(volumes(home, home.lake.snapshot(), day, lag), lag)
 
 
 def keeps_waiting(home: Home, day: date, due: datetime) -> bool:
-    return datetime.now(UTC) < due + _wait(home) and delivery_is_missing(home, day, due)
+    return datetime.now(UTC) < due + _wait(home) and missing_day(home, day, due) is not None
 
 
 def _wait(home: Home) -> timedelta:

@@ -1,17 +1,15 @@
 """How a home stands. It reads only small records, so it answers during a night or with the database down."""
 
-import fcntl
-from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from nightfill.home import Home
-from nightfill.jobs.monitoring.hits import DayHits, list_hits
+from nightfill.jobs.monitoring.hits import DayHits, Hits
 from nightfill.jobs.monitoring.schedule import expected_day
 from nightfill.jobs.monitoring.vitals import Vitals
-from nightfill.jobs.monitoring.volumes import Volume
+from nightfill.jobs.monitoring.volumes import Volume, overdue_day
 from nightfill.storage.deliveries import ROW_COUNTS, Delivery
 from nightfill.storage.registry import Training
 from nightfill.storage.runs import Run, Runs
@@ -43,8 +41,8 @@ class Status(BaseModel):
 
 
 def status(home: Home) -> Status:
-    now, night, last_runs = datetime.now(UTC), Vitals.of(home), _last_runs(home)
-    bundle, deliveries = home.registry.load().current_training, home.lake.state().deliveries
+    now, night, last_runs = datetime.now(UTC), Vitals.load(home.store), _last_runs(home)
+    bundle, deliveries = home.registry.load().current_training, home.lake.snapshot().deliveries
     loaded = [file for file in deliveries if file.status == "loaded"]
     failed_files = [file for file in deliveries if file.status == "failed"]
     failed_runs = [run for run in last_runs if _is_unmended(run, night)]
@@ -53,6 +51,7 @@ def status(home: Home) -> Status:
         home=home.root,
         problems=[
             *staleness,
+            *filter(None, [night.output_alarm]),
             *(f"The last {run.step} {_ending(run)}" for run in failed_runs),
             *(f"{file.path} was not loaded. {file.error}" for file in failed_files),
         ],
@@ -64,7 +63,7 @@ def status(home: Home) -> Status:
         missing_days=[volume.day for volume in night.volumes if volume.missing],
         volumes=night.volumes,
         unknown_item_share=night.unknown_item_share,
-        hits=max(list_hits(home), key=lambda row: row.day, default=None),
+        hits=max(Hits.load(home.store).days, key=lambda row: row.day, default=None),
         bundle=bundle,
         bundle_age_days=round((now - bundle.trained_at).total_seconds() / 86400, 2) if bundle else None,
         files_loaded=len(loaded),
@@ -81,8 +80,8 @@ def _staleness(night: Vitals, expected: date) -> list[str]:
     if night.day < expected:
         fix = "Once the later days are delivered, run `nightfill nightly`."
         return [f"The data is stale: it ends with {night.day}, not {expected}. {fix}"]
-    if night.volumes[-1].missing:
-        return [f"The data is stale: {night.day} had no delivery. Deliver it, then run `nightfill nightly`."]
+    if missing := overdue_day(night.volumes, night.lag(night.day)):
+        return [f"The data is stale: {missing} had no delivery. Deliver it, then run `nightfill nightly`."]
     return []
 
 
@@ -98,12 +97,10 @@ def _ending(run: Run) -> str:
 
 
 def _last_runs(home: Home) -> list[Run]:
-    """A run that is marked as running while nobody holds the lock has died."""
-    runs = Runs.of(home.root).runs
-    if any(run.status == "running" for run in runs):
-        with suppress(BlockingIOError, FileNotFoundError), (home.root / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            runs = Runs.of(home.root).runs
-            for run in runs:
-                run.status = "interrupted" if run.status == "running" else run.status
+    """A run that is marked as running while nobody holds its lock has died."""
+    running = [run for run in Runs.load(home.store).runs if run.status == "running"]
+    dead = {run.run_id for run in running if not home.store.is_locked(run.lock)}
+    runs = Runs.load(home.store).runs  # again, since one may just have ended
+    for run in runs:
+        run.status = "interrupted" if run.status == "running" and run.run_id in dead else run.status
     return sorted({run.step: run for run in runs}.values(), key=lambda run: run.started_at)

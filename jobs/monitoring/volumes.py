@@ -6,10 +6,12 @@ from statistics import median_high
 from zoneinfo import ZoneInfo
 
 import pyarrow.compute as pc
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from nightfill.home import Home
+from nightfill.jobs.intake.strays import last_trading_day
 from nightfill.storage.scans import count_by
+from nightfill.storage.snapshot import Snapshot
 
 WEEKS = 4
 # A file cut in another time zone spills a few events into the next day. They are not that day's delivery.
@@ -20,29 +22,39 @@ class Volume(BaseModel):
     day: date
     events: int
     usual: int | None  # None: the log is too young to tell
-    missing: bool
+    is_short: bool = Field(False, exclude=True)  # it has under a tenth of the usual, and was no holiday
+    missing: bool  # it is short, though the feed has had its usual time to bring it
 
 
-def volumes(home: Home, last: date) -> list[Volume]:
-    """The four weeks that end with `last`, from the log's first day on. Hold the home's lock."""
-    logs = [file for file in home.lake.state().deliveries if file.status == "loaded" and not file.is_catalog]
-    first = min([last, *(file.first_day for file in logs if file.first_day)])
-    newest = min(last, max((file.last_day for file in logs if file.last_day), default=last))
-    counts = _events_by_day(home, newest - timedelta(weeks=2 * WEEKS + 1), last)
-    # A file with no events, delivered the day after, says that the shop was closed.
+def volumes(home: Home, lake: Snapshot, last: date, lag: int) -> list[Volume]:
+    """The four weeks that end with `last`, from the log's first day on, of a feed that is `lag` days late."""
+    logs = [delivery for delivery in lake.deliveries if delivery.is_loaded_log]
+    first = min([last, *(delivery.first_day for delivery in logs if delivery.first_day)])
+    counts = count_by("day", lake.dataset("events").filter(pc.field("day") <= last))
+    newest = last_trading_day(counts) or last
+    # A file with no rows at all says that the shop was closed on the day that was due.
     zone = ZoneInfo(home.settings.shop.timezone)
     closed = {
-        file.ingested_at.astimezone(zone).date() - timedelta(days=1)
-        for file in logs
-        if file.rows_read == file.filtered
+        d.ingested_at.astimezone(zone).date() - timedelta(days=1 + lag) for d in logs if not d.rows_read
     }
     found = []
     for back in reversed(range(min(7 * WEEKS, (last - first).days + 1))):
         day = last - timedelta(days=back)
         usual = _usual(counts, day, first, newest)
-        too_few = counts[day] == 0 if usual is None else counts[day] < LEAST_SHARE * usual
-        found.append(Volume(day=day, events=counts[day], usual=usual, missing=too_few and day not in closed))
+        is_short = day not in closed and (
+            counts[day] == 0 if usual is None else counts[day] < LEAST_SHARE * usual
+        )
+        found.append(
+            Volume(
+                day=day, events=counts[day], usual=usual, is_short=is_short, missing=is_short and back >= lag
+            )
+        )
     return found
+
+
+def overdue_day(recent: list[Volume], lag: int) -> date | None:
+    """The newest day that the feed owes, if it is missing."""
+    return next((volume.day for volume in recent[::-1][lag : lag + 1] if volume.missing), None)
 
 
 def _usual(counts: Counter[date], day: date, first: date, newest: date) -> int | None:
@@ -51,8 +63,3 @@ def _usual(counts: Counter[date], day: date, first: date, newest: date) -> int |
     samples = [counts[other] for other in earlier if other <= newest][:WEEKS]
     # Of two middle values the higher, or an outage of two weeks would make silence the usual.
     return median_high(samples) if samples else None
-
-
-def _events_by_day(home: Home, first: date, last: date) -> Counter[date]:
-    wanted = pc.field("first_copy") & (pc.field("day") >= first) & (pc.field("day") <= last)
-    return count_by("day", home.lake.dataset("events").filter(wanted))

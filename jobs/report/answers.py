@@ -46,7 +46,7 @@ def accuracy(bundle: Training | None) -> Answer:
     question = "Are the lists better than trending and plain SASRec?"
     scores = [(name, found) for system, name in SYSTEMS.items() if (found := score(bundle, system))]
     if len(scores) < len(SYSTEMS):
-        return _unknown(question, bundle, "the lists are trending items")
+        return _unknown(question, bundle, "the lists come from a simple rule")
     (_, ours), *rivals = scores
     ahead = [name for name, rival in rivals if ours.low > rival.high]
     behind = [name for name, rival in rivals if ours.high < rival.low]

@@ -11,8 +11,7 @@ from nightfill.home import Home
 from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.report import answers, plots
 from nightfill.jobs.report.published import read_published
-from nightfill.steps import step
-from nightfill.storage.record import write_whole
+from nightfill.jobs.steps import step
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("nightfill.jobs.report", "templates"),
@@ -44,7 +43,5 @@ def write_report(home: Home) -> Path:
         score=answers.score,
         plots=plots,
     )
-    path = home.root / "reports" / f"report-{now.date()}.html"
-    path.parent.mkdir(exist_ok=True)
-    write_whole(path, page.encode())
-    return path
+    home.store.write(name := f"reports/report-{now.date()}.html", page.encode())
+    return Path(home.store.path(name))

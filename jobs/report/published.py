@@ -46,7 +46,7 @@ class Published:
 
 
 def read_published(home: Home) -> Published:
-    erased = Erasures.of(home.root).shoppers(home.root)  # the tables lag if the database was down then
+    erased = Erasures.load(home.store).shoppers(home.store)  # the tables lag if the database was down then
     with reading(home) as connection:
 
         def rows(query: str) -> Rows:

@@ -1,1 +1,1 @@
-"""Redoing, removing and tidying what a home holds."""
+"""Redoing, removing, mending and tidying what a home holds."""

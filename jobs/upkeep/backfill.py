@@ -4,18 +4,31 @@ import logging
 from dataclasses import dataclass, field
 from datetime import date
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
-from nightfill.jobs.ingest import log_outcome, read_files, reading_context
-from nightfill.jobs.intake.files import Report
-from nightfill.jobs.intake.inbox import Arrival, read_otherwise, revisit, survey, under_todays_layout
-from nightfill.jobs.intake.store import Change, replace_files
-from nightfill.jobs.night import run_night
-from nightfill.steps import locked, step
+from nightfill.jobs.intake.changed_settings import is_rezoned, read_otherwise, todays_fingerprints
+from nightfill.jobs.intake.loading import load
+from nightfill.jobs.intake.survey import Survey
+from nightfill.jobs.nightly.night import run_night
+from nightfill.jobs.steps import locked, prepare, step
 from nightfill.storage.deliveries import Delivery
-from nightfill.storage.lake import State
+from nightfill.storage.scans import distinct_shoppers
+from nightfill.storage.snapshot import Snapshot
+from nightfill.storage.transaction import Transaction
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Change:
+    """How the distinct events differ. An event that moves to another day is removed and added."""
+
+    added: int = 0
+    removed: int = 0
+    shoppers: int = 0
 
 
 @dataclass(frozen=True)
@@ -29,9 +42,9 @@ class Backfill:
 
 @step
 def backfill(home: Home, first: date, last: date) -> Backfill:
-    with home.lake.commit() as state:
-        done = _reload(home, state, first, last)
-        state.backfilling = first, last
+    with home.lake.transaction() as lake:
+        done = _reload(home, lake, first, last)
+        lake.commit.backfilling = first, last
     run_night(home, last)
     return done
 
@@ -39,75 +52,77 @@ def backfill(home: Home, first: date, last: date) -> Backfill:
 def rehearse(home: Home, first: date, last: date) -> Backfill:
     """What `backfill` would do, found by doing its reading and committing none of it."""
     with locked(home, "backfill --dry-run"):
-        return _reload(home, home.lake.state(), first, last)
+        prepare(home)
+        with home.lake.draft() as lake:
+            return _reload(home, lake, first, last)
 
 
-def _reload(home: Home, state: State, first: date, last: date) -> Backfill:
+def _reload(home: Home, lake: Transaction, first: date, last: date) -> Backfill:
     if first > home.day_to_run(last):
         raise Refused(f"--from {first} is after --to {last}. Swap them.")
-    context, day = reading_context(home), max(last, state.day or last)
-    state.deliveries, new = survey(home, state.deliveries, retry_failed=True)
-    due = _due(home, state, first, last)
-    again = revisit(home, due, [*state.deliveries, *(arrival.delivery for arrival in new)])
-    found = {arrival.delivery.file_id for arrival in again}
-    gone = [file for file in due if file.file_id not in found]
-    _keep_as_they_are(home, state, gone)
-    state.timezone = context.timezone
-    if not again and not new:
+    day, survey = max(last, lake.commit.day or last), Survey(home, lake, retry_failed=True)
+    due = _due(home, lake, survey.deliveries, first, last)
+    again = survey.find(due)
+    found = {delivery.file_id for delivery, _ in again}
+    gone = [delivery for delivery in due if delivery.file_id not in found]
+    _keep_as_they_are(home, lake, gone)
+    if not again and not survey.unread:
+        lake.save_deliveries(survey.deliveries)
         return Backfill(day, [], [], gone)
 
-    log.info("Reading %s file(s) again, and %s new", f"{len(again):,}", f"{len(new):,}")
-    reports = read_files(home, state, again + new, context)
-    _refuse_losses(again, reports[: len(again)])
-    leaving = [file for file in due if file.file_id in found]
-    change = replace_files(home, state, leaving, [r for r in reports if r.delivery.status == "loaded"])
-    state.listed_from = None  # the items' titles and availability may have changed
-    log_outcome(reports)
-    files = [report.delivery for report in reports]
-    return Backfill(day, files[len(again) :], files[: len(again)], gone, change)
+    log.info("Reading %s file(s) again, and %s new", f"{len(again):,}", f"{len(survey.unread):,}")
+    is_new = pc.field("number") >= lake.commit.next_number
+    loaded = load(home, lake, survey, again + survey.unread)
+    reread, new = loaded.deliveries[: len(again)], loaded.deliveries[len(again) :]
+    refuse_losses(reread)
+    added = lake.dataset("events").filter(is_new)
+    shoppers = distinct_shoppers(
+        [*added.to_batches(columns=["user_id"]), pa.record_batch({"user_id": loaded.losers})]
+    )
+    return Backfill(day, new, reread, gone, Change(added.count_rows(), loaded.removed, len(shoppers)))
 
 
-def _due(home: Home, state: State, first: date, last: date) -> list[Delivery]:
+def refuse_losses(reread: list[Delivery]) -> None:
+    for delivery in reread:
+        if delivery.error:
+            raise NightfillError(
+                f"Nothing was changed, because {delivery.path} no longer loads. "
+                f"{delivery.error} A source for its name can keep its earlier layout."
+            )
+        if delivery.grew:
+            raise NightfillError(f"{delivery.path} changed while it was read. Run the command again.")
+
+
+def _due(home: Home, lake: Snapshot, deliveries: list[Delivery], first: date, last: date) -> list[Delivery]:
     """The logs with a day in the range or with no day at all, and every file whose settings have changed."""
-    loaded = [file for file in state.deliveries if file.status == "loaded"]
     in_range = {
-        file.file_id
-        for file in loaded
-        if not file.is_catalog and (file.first_day or first) <= last and (file.last_day or last) >= first
+        d.file_id
+        for d in deliveries
+        if d.is_loaded_log and (d.first_day or first) <= last and (d.last_day or last) >= first
     }
-    changed = {file.file_id for file in read_otherwise(home, state)}
+    changed = {delivery.file_id for delivery in read_otherwise(home, lake, deliveries)}
     if outside := changed - in_range:
         log.warning(
             "The settings have also changed for %d file(s) outside the range. "
             "They are redone too, so that no two days are read differently.",
             len(outside),
         )
-    if state.backfilling == (first, last):
+    if lake.commit.backfilling == (first, last):
         log.info("Carrying on: this range has been read again already.")
         in_range = set()
-    return [file for file in loaded if file.file_id in in_range or file.file_id in changed]
+    return [
+        delivery for delivery in deliveries if delivery.file_id in in_range or delivery.file_id in changed
+    ]
 
 
-def _keep_as_they_are(home: Home, state: State, gone: list[Delivery]) -> None:
+def _keep_as_they_are(home: Home, lake: Snapshot, gone: list[Delivery]) -> None:
     """Unless their events would no longer match the same events in other files."""
-    rezoned = state.timezone != home.settings.shop.timezone
-    for file in gone:
-        today = under_todays_layout(home, file)
-        if not file.is_catalog and (rezoned or today.identity != file.identity):
+    for delivery in gone:
+        layout, identity = todays_fingerprints(home, delivery)
+        if not delivery.is_catalog and (is_rezoned(home, lake) or identity != delivery.identity):
             raise NightfillError(
-                f"A new time zone, or a new reading of ids or times, needs every log, but {file.path} left "
-                f"the inbox or was overwritten ({len(gone)} in all). Put it back under any name, undo the "
-                f"change, or drop its events with `nightfill retract {file.file_id}`."
+                f"A new time zone, or a new reading of ids or times, needs every log, but {delivery.path} "
+                f"left the inbox or was overwritten ({len(gone)} in all). Put it back under any name, undo "
+                f"the change, or drop its events with `nightfill retract {delivery.file_id}`."
             )
-        file.layout = today.layout
-
-
-def _refuse_losses(again: list[Arrival], reports: list[Report]) -> None:
-    for arrival, report in zip(again, reports, strict=True):
-        if report.delivery.error:
-            raise NightfillError(
-                f"Nothing was changed, because {report.delivery.path} no longer loads. "
-                f"{report.delivery.error} A source for its name can keep its earlier layout."
-            )
-        if arrival.has_changed():
-            raise NightfillError(f"{arrival.file} changed while it was read. Run the backfill again.")
+        delivery.layout = layout

@@ -1,25 +1,46 @@
-"""Undo a wrong delivery."""
+"""Take back a wrong delivery, or a retraction."""
 
 import os
 from pathlib import Path
 
-from nightfill.errors import Refused
+from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
+from nightfill.jobs.intake.changed_settings import refuse_changed_settings
 from nightfill.jobs.intake.inbox import digest, recorded_path
-from nightfill.jobs.intake.store import replace_files
-from nightfill.steps import step
+from nightfill.jobs.intake.loading import exchange, load
+from nightfill.jobs.intake.survey import Survey
+from nightfill.jobs.steps import step
 from nightfill.storage.deliveries import Delivery
 
 
 @step
 def retract(home: Home, file: Path) -> int:
     """Take back a file's latest delivery, and return the number of events that only it had brought."""
-    with home.lake.commit() as state:
-        delivery = _find(home, state.deliveries, file)
+    with home.lake.transaction() as lake:
+        delivery = _find(home, lake.deliveries, file)
+        if delivery.status == "retracted":
+            raise Refused(f"{delivery.path} is already retracted. For an earlier version, give its file_id.")
         delivery.status, delivery.error = "retracted", None
-        if delivery.is_catalog:
-            state.listed_from = None
-        return replace_files(home, state, [delivery], []).removed
+        return exchange(home, lake, lake.deliveries, staged=[], leaving=[delivery]).removed
+
+
+@step
+def undo_retraction(home: Home, file: Path) -> Delivery:
+    """Read it again, in its old place among the deliveries."""
+    with home.lake.transaction() as lake:
+        refuse_changed_settings(home, lake)
+        survey = Survey(home, lake)
+        delivery = _find(home, survey.deliveries, file)
+        if delivery.status != "retracted":
+            raise Refused(f"{delivery.path} is not retracted. For an earlier version, give its file_id.")
+        if not (found := survey.find([delivery])):
+            raise Refused(
+                f"{delivery.path} has left the inbox, or was overwritten. Put it back under any name."
+            )
+        [restored] = load(home, lake, survey, found).deliveries
+        if restored.error:
+            raise NightfillError(f"{restored.path} stays retracted, since it does not load. {restored.error}")
+        return restored
 
 
 def _find(home: Home, deliveries: list[Delivery], file: Path) -> Delivery:
@@ -35,6 +56,4 @@ def _find(home: Home, deliveries: list[Delivery], file: Path) -> Delivery:
     if len({delivery.path for delivery in versions}) > 1:
         copies = ", ".join(sorted({delivery.path for delivery in versions}))
         raise Refused(f"{file} was delivered under several names. Give one of them: {copies}.")
-    if versions[-1].status == "retracted":
-        raise Refused(f"{versions[-1].path} is already retracted. For an earlier version, give its file_id.")
     return versions[-1]

@@ -15,15 +15,19 @@ def retract(
     file: Annotated[
         Path, typer.Argument(help="The delivered file, which need not be there any more, or its file_id.")
     ],
+    undo: Annotated[bool, typer.Option("--undo", help="Load a retracted delivery again.")] = False,
     home: HomeOption = None,
 ) -> None:
-    """Undo a wrong delivery: remove the events that only it brought."""
+    """Take back a wrong delivery: remove the events that only it brought."""
     from nightfill.jobs.upkeep import retract as job
 
-    removed = job.retract(open_home(home), file)
-    print(
-        f"Retracted {visible(file)}: {removed:,} events removed. The next `nightfill nightly` publishes this."
-    )
+    if undo:
+        outcome = (
+            f"Loaded {visible(file)} again: {job.undo_retraction(open_home(home), file).kept:,} events kept"
+        )
+    else:
+        outcome = f"Retracted {visible(file)}: {job.retract(open_home(home), file):,} events removed"
+    print(f"{outcome}. The next `nightfill nightly` publishes this.")
 
 
 def ids(

@@ -27,8 +27,8 @@ ToOption = Annotated[
 def train(day: DayOption = None, home: HomeOption = None) -> None:
     """Train the nightly models and the add-to-cart model, and promote each if it earns it."""
     opened = open_home(home)
-    from nightfill.jobs import publish
-    from nightfill.jobs.weekly import cart, train
+    from nightfill.jobs.nightly import publish
+    from nightfill.jobs.training import cart, train
 
     print_training(train.train(opened, day))
     print_training(cart.train_cart(opened, day), "Add-to-cart training")
@@ -38,13 +38,13 @@ def train(day: DayOption = None, home: HomeOption = None) -> None:
 def models(home: HomeOption = None) -> None:
     """List the trainings and their bundles."""
     opened = open_home(home)
-    registries = {"next_item": opened.registry.load(), "cart": opened.cart_registry.load()}
+    registries = {name: registry.load() for name, registry in opened.registries.items()}
     rows = [
         [
             name,
             "*" * (t.version == (trainings.current or "")),
             t.version,
-            t.status + ", deleted" * t.deleted,
+            t.status + ", rolled back" * (t.rolled_back and t.status == "promoted") + ", deleted" * t.deleted,
             t.recipe,
             t.trained_through,
             t.reason,
@@ -64,21 +64,22 @@ def rollback(
 ) -> None:
     """Restore a bundle. With one of the nightly models, publish the night again."""
     opened = open_home(home)
-    from nightfill.jobs import publish
-    from nightfill.jobs.weekly import rollback
-    from nightfill.jobs.weekly.cart import rollback_cart
+    from nightfill.jobs.monitoring.checks import check_output
+    from nightfill.jobs.nightly import publish
+    from nightfill.jobs.upkeep import rollback
 
     if cart or version in opened.cart_registry.load().bundles:
-        print(f"Cart bundle {rollback_cart(opened, version)} is now the current one.")
+        print(f"Cart bundle {rollback.rollback_cart(opened, version).version} is now the current one.")
         publish.publish_records(opened)
     else:
         print(f"Bundle {rollback.rollback(opened, version).version} is now the current one.")
+        check_output(opened)
 
 
 def evaluate(first: FromOption = None, last: ToOption = None, home: HomeOption = None) -> None:
     """Replay a period, retraining each week, and recover hidden sessions."""
     opened = open_home(home)
-    from nightfill.jobs.weekly import evaluate
+    from nightfill.jobs.experiments import evaluate
 
     evaluations = evaluate.evaluate(opened, first, last)
     _print_evaluations(evaluations)
@@ -102,7 +103,7 @@ def reproduce(
 ) -> None:
     """Run the enrichment paper's nine scenarios on this home's events."""
     opened = open_home(home)
-    from nightfill.jobs.weekly import reproduce
+    from nightfill.jobs.experiments import reproduce
     from nightfill.models.paper.report import HEADER
 
     rows, plot = reproduce.reproduce(opened, runs)

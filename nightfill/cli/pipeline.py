@@ -29,10 +29,11 @@ def run(
         refuse_wrong_preset(files[0], preset)
     made = create_home(locate(home), preset, timezone)
     from nightfill.cli.summary import print_summary
-    from nightfill.jobs import night, run
+    from nightfill.jobs import run
+    from nightfill.jobs.monitoring.checks import check_night
 
     print_summary(made, run.run(made, files, catalog or []))
-    night.check_deliveries(made)
+    check_night(made)
 
 
 def demo(home: HomeOption = None) -> None:
@@ -52,25 +53,28 @@ def demo(home: HomeOption = None) -> None:
 
 def nightly(day: DayOption = None, full: FullOption = False, home: HomeOption = None) -> None:
     """Ingest what is new and publish the night."""
-    from nightfill.jobs import night
+    opened = open_home(home)
+    opened.day_to_run(day)  # a typo is refused before Spark and torch load
+    from nightfill.jobs.nightly import night
 
-    night.nightly(open_home(home), day, full)
+    night.nightly(opened, day, full)
 
 
 def ingest(home: HomeOption = None) -> None:
     """Step 1: load new files into the lake."""
     opened = open_home(home)
     from nightfill.cli.summary import print_files
-    from nightfill.jobs import ingest, night
+    from nightfill.jobs.monitoring.checks import check_deliveries
+    from nightfill.jobs.nightly import ingest
 
     print_files(ingest.ingest(opened))
-    night.check_deliveries(opened)
+    check_deliveries(opened)
 
 
 def sessionize(day: DayOption = None, home: HomeOption = None) -> None:
-    """Step 2: cut histories into daily sessions."""
+    """Step 2: cut histories into daily sessions, and fix the night's bundle."""
     opened = open_home(home)
-    from nightfill.jobs import sessionize
+    from nightfill.jobs.nightly import sessionize
 
     sessionize.sessionize(opened, day)
 
@@ -78,7 +82,7 @@ def sessionize(day: DayOption = None, home: HomeOption = None) -> None:
 def enrich(full: FullOption = False, home: HomeOption = None) -> None:
     """Step 3: fill the gaps between sessions."""
     opened = open_home(home)
-    from nightfill.jobs import enrich
+    from nightfill.jobs.nightly import enrich
 
     enrich.enrich(opened, full)
 
@@ -86,7 +90,7 @@ def enrich(full: FullOption = False, home: HomeOption = None) -> None:
 def recommend(home: HomeOption = None) -> None:
     """Step 4: make each shopper's list."""
     opened = open_home(home)
-    from nightfill.jobs import recommend
+    from nightfill.jobs.nightly import recommend
 
     recommend.recommend(opened)
 
@@ -94,9 +98,11 @@ def recommend(home: HomeOption = None) -> None:
 def publish(home: HomeOption = None) -> None:
     """Step 5: bring Postgres in line with the lake."""
     opened = open_home(home)
-    from nightfill.jobs import publish
+    from nightfill.jobs.monitoring.checks import check_output
+    from nightfill.jobs.nightly import publish
 
     publish.publish(opened)
+    check_output(opened)
 
 
 COMMANDS = (run, demo, nightly, ingest, sessionize, enrich, recommend, publish)

@@ -34,10 +34,16 @@ def status(
     raise typer.Exit(1 if found.problems else 0)
 
 
-def doctor(home: HomeOption = None) -> None:
-    """Check the settings, Java, Spark, Postgres, the GPU and the disk."""
+def doctor(
+    repair: Annotated[bool, typer.Option("--repair", help="First rebuild what damage has cost.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Check the settings, the stored files, Java, Spark, Postgres, the GPU and the disk."""
     from nightfill.jobs.monitoring.doctor import doctor
+    from nightfill.jobs.upkeep import repair as job
 
+    for mended in job.repair(open_home(home)) if repair else []:
+        print(f"{'mended':<18}{visible(mended)}", flush=True)
     healthy = True
     for subject, ok, text in doctor(home):
         print(f"{'ok' if ok else 'FAILED':<8}{subject:<10}{visible(text)}", flush=True)

@@ -29,13 +29,15 @@ FROM night
 
 
 def print_summary(home: Home, training: Training) -> None:
-    print_files(home.lake.state().deliveries)
+    lake = home.lake.snapshot()
+    print_files(lake.deliveries)
     with reading(home) as connection:
         counts = connection.exec_driver_sql(COUNTS).one()
         print_table(counts._fields, [[counts.day, *(f"{count:,}" for count in counts[1:])]], "Published")
         print_training(training)
-        if home.lake.state().listed_version is None:
-            print("There is no bundle, so gaps are not filled and the lists are trending items.\n")
+        if lake.night.bundle is None:
+            items = lake.night.baseline.replace("_", " ")
+            print(f"There is no bundle, so gaps are not filled and the lists are {items} items.\n")
         for cart in home.cart_registry.load().history[-1:]:
             print_training(cart, "Add-to-cart training")
         for user in example_shoppers(connection, 1):

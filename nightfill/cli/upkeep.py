@@ -23,7 +23,7 @@ def backfill(
 ) -> None:
     """Redo a range of days in one pass, under today's settings."""
     opened = open_home(home)
-    from nightfill.jobs import night
+    from nightfill.jobs.monitoring.checks import check_night
     from nightfill.jobs.upkeep import backfill
 
     if dry_run:
@@ -34,7 +34,7 @@ def backfill(
         done = backfill.backfill(opened, first, last)
         _print_backfill(done, "What changed")
         print(f"Published the state at the end of {done.day}.")
-        night.check_deliveries(opened)
+        check_night(opened)
 
 
 def erase(
@@ -66,7 +66,7 @@ def erase(
 
 
 def prune(home: HomeOption = None) -> None:
-    """Delete old bundles, records and logs, and compact the lake and the tables."""
+    """Delete old bundles, records and logs, and compact the lake."""
     opened = open_home(home)
     from nightfill.jobs.upkeep import prune
 
@@ -74,8 +74,7 @@ def prune(home: HomeOption = None) -> None:
     print(
         f"Deleted {done.bundles} bundle(s), {done.runs:,} run record(s), {done.files:,} report(s) or log(s)."
     )
-    for name, (before, after) in {"lake": done.lake_bytes, "tables": done.table_bytes}.items():
-        print(f"The {name} went from {decimal(before)} to {decimal(after)}.")
+    print("The lake went from {} to {}.".format(*map(decimal, done.lake_bytes)))
 
 
 def _print_backfill(done: "Backfill", title: str) -> None:

@@ -148,7 +148,7 @@ def _transaction(connection: Connection) -> Iterator[None]:
 
 
 def _claim(connection: Connection, home: Home) -> None:
-    ours = home_id(home.root)
+    ours = home_id(home.store)
     owner = connection.execute(text("SELECT home_id, path FROM publisher")).one_or_none()
     if owner is None:
         run_script(

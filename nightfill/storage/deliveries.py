@@ -1,9 +1,24 @@
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
 ROW_COUNTS = ("rows_read", "kept", "duplicate", "filtered", "rejected")
+
+
+class Signature(NamedTuple):
+    """While it stays the same, a file is not opened again."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*map(int, (text or "0:0:0").split(":")))
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
 
 
 class Delivery(BaseModel):
@@ -24,10 +39,13 @@ class Delivery(BaseModel):
     ingested_at: datetime
     is_catalog: bool = False
     batch: int = 0  # files ingested together share it
+    night: date | None = None  # of a catalog: the first that took it in
     digest: str = ""  # of the content
-    signature: str = ""  # size and times: while they stay, the file is not opened again
+    signature: str = ""
+    grew: bool = False  # the file changed while it was read
     layout: str = ""  # the fingerprint of its layout, when it was last read or a backfill found it gone
     identity: str = ""  # the same, of the options that decide ids and instants
 
-    def set_kept(self, kept: int) -> None:
-        self.kept, self.duplicate = kept, self.rows_read - self.filtered - self.rejected - kept
+    @property
+    def is_loaded_log(self) -> bool:
+        return self.status == "loaded" and not self.is_catalog

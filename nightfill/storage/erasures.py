@@ -4,15 +4,14 @@ import hmac
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import pyarrow as pa
 
 from nightfill.storage.pseudonyms import fingerprint, secret_key
 from nightfill.storage.record import Record
+from nightfill.storage.store import Store
 
-FILE = "erasures.json"
 REASON = "erased shopper"  # under which their rows are counted as filtered
 
 
@@ -36,22 +35,20 @@ class Erased:
 
 
 class Erasures(Record):
+    NAME: ClassVar[str] = "erasures.json"
+
     key: str | None = None  # the fingerprint of the key behind the hashes
     erased_at: dict[str, datetime] = {}  # by hash
 
-    @classmethod
-    def of(cls, root: Path) -> Self:
-        return cls.load(root / FILE)
+    def shoppers(self, store: Store) -> Erased:
+        return Erased(secret_key(store, self.key), frozenset(self.erased_at)) if self.erased_at else Erased()
 
-    def shoppers(self, root: Path) -> Erased:
-        return Erased(secret_key(root, self.key), frozenset(self.erased_at)) if self.erased_at else Erased()
-
-    def add(self, root: Path, user_ids: Iterable[str]) -> Erased:
+    def add(self, store: Store, user_ids: Iterable[str]) -> Erased:
         """Hold the home's lock. A shopper who is erased again keeps their first date."""
-        added = Erased.of(user_ids, secret_key(root, self.key))
+        added = Erased.of(user_ids, secret_key(store, self.key))
         self.key = fingerprint(added.key)
         self.erased_at = dict.fromkeys(sorted(added.hashes), datetime.now(UTC)) | self.erased_at
-        self.save(root / FILE)
+        self.save(store)
         return added
 
     def first_after(self, moment: datetime) -> datetime | None:

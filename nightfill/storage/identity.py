@@ -1,20 +1,22 @@
 """A home's own id, which survives a move or a restore, so that a database can tell homes apart."""
 
 import uuid
-from pathlib import Path
-
-from pydantic import Field
+from typing import ClassVar
 
 from nightfill.storage.record import Record
+from nightfill.storage.store import Store
 
 
 class Identity(Record):
-    home_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    NAME: ClassVar[str] = "identity.json"
+
+    home_id: str | None = None
 
 
-def home_id(root: Path) -> str:
+def home_id(store: Store) -> str:
     """Hold the home's lock."""
-    path = root / "identity.json"
-    if not path.exists():
-        Identity().save(path)
-    return Identity.load(path).home_id
+    identity = Identity.load(store)
+    if not identity.home_id:
+        identity.home_id = uuid.uuid4().hex
+        identity.save(store)
+    return identity.home_id

@@ -2,13 +2,11 @@
 
 import hashlib
 import secrets
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nightfill.errors import NightfillError
 from nightfill.storage.emails import is_email, stored_id
-from nightfill.storage.record import sync
+from nightfill.storage.store import Store
 
 if TYPE_CHECKING:
     from nightfill.home import Home
@@ -19,25 +17,26 @@ IN_THE_CLEAR = "none"
 
 def pseudonym_key(home: "Home") -> bytes | None:
     """The key, made on first use; None if emails stay readable. It must be the one behind the lake's ids."""
-    used = home.lake.state().email_key
+    used = home.lake.snapshot().commit.email_key
     if used and home.settings.input.pseudonymise == (used == IN_THE_CLEAR):
         raise NightfillError(
             "input.pseudonymise has changed since emails were loaded, which would split each history in two. "
             "Set it back, or load the files into a new home."
         )
-    return secret_key(home.root, used) if home.settings.input.pseudonymise else None
+    return secret_key(home.store, used) if home.settings.input.pseudonymise else None
 
 
-def secret_key(root: Path, used: str | None) -> bytes:
+def secret_key(store: Store, used: str | None) -> bytes:
     """`used` is the fingerprint that the key must have, once something depends on it."""
-    path = root / KEY_FILE
-    if not used and not path.exists():
-        _create(path)
-    key = path.read_bytes().strip() if path.exists() else b""
+    if not used and not store.exists(KEY_FILE):
+        with store.lock("key.lock"):
+            if not store.exists(KEY_FILE):
+                store.write(KEY_FILE, f"{secrets.token_hex(32)}\n".encode(), mode=0o600)
+    key = (store.read(KEY_FILE) or b"").strip()
     if not key or (used and fingerprint(key) != used):
         raise NightfillError(
-            f"The pseudonym key {path} is missing or has changed, so emails would get new ids and erased "
-            "shoppers would return. Restore it from a backup."
+            f"The pseudonym key {store.path(KEY_FILE)} is missing or has changed, so emails would get new "
+            "ids and erased shoppers would return. Restore it from a backup."
         )
     return key
 
@@ -55,10 +54,3 @@ def resolve_users(home: "Home", texts: list[str]) -> list[str]:
     users = [home.settings.input.id_as_read(text.strip()) for text in texts]
     key = pseudonym_key(home) if any(map(is_email, users)) else None
     return [stored_id(user, key) for user in users]
-
-
-def _create(path: Path) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".key") as draft:  # owner-only
-        print(secrets.token_hex(32), file=draft, flush=True)
-        sync(Path(draft.name))
-        path.hardlink_to(draft.name)  # appears whole, and never replaces a key

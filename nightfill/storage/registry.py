@@ -1,15 +1,18 @@
 """Every training's outcome, and which bundle serves."""
 
-import shutil
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from nightfill.storage.record import Record, write_whole
+from nightfill.errors import Damaged
+from nightfill.storage.record import Record
+from nightfill.storage.store import Store
+
+VERSION = re.compile(r"\d{4}-\d\d-\d\d-\w+")
 
 
 class Evaluation(BaseModel):
@@ -30,9 +33,13 @@ class Training(BaseModel):
     reason: str
     recipe: str
     trained_through: date | None
-    trained_at: datetime
+    trained_at: datetime  # when it read the lake
     evaluations: list[Evaluation] = []
+    best_baseline: str | None = None
+    shortfall: tuple[float, float] = (0, 0)  # the sum and the variance of the losses that promotions allowed
+    curves: list[tuple[str, int, float | None, float | None]] = []  # component, epoch, loss, validation
     inherits_from: datetime | None = None  # of a warm start: when its line was trained from scratch
+    rolled_back: bool = False
     deleted: bool = False
 
     @property
@@ -46,6 +53,15 @@ class Trainings(Record):
     history: list[Training] = []
     rolled_back_at: datetime | None = None
 
+    @classmethod
+    def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Only a rollback leaves promoted bundles after the current one."""
+        for training in reversed(stored["history"]):
+            if training["version"] == stored["current"]:
+                break
+            training["rolled_back"] = training["status"] == "promoted"
+        return stored
+
     @property
     def bundles(self) -> dict[str, Training]:
         """The trainings whose bundles are still stored, oldest first."""
@@ -55,35 +71,53 @@ class Trainings(Record):
     def current_training(self) -> Training | None:
         return self.bundles.get(self.current or "")
 
+    @property
+    def best_baseline(self) -> str:
+        """As the latest training found. It makes the lists while there is no bundle."""
+        return next((t.best_baseline for t in reversed(self.history) if t.best_baseline), "trending")
+
 
 @dataclass(frozen=True)
 class Registry:
-    root: Path
+    store: Store
+    folder: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder}/registry.json"
 
     def load(self) -> Trainings:
-        return Trainings.load(self.root / "registry.json")
+        if self._stored_versions() and not self.store.exists(self.name):
+            raise Damaged(self.store.path(self.name), "is missing")
+        return Trainings.load(self.store, self.name)
 
     def save(self, trainings: Trainings) -> None:
-        trainings.save(self.root / "registry.json")
+        trainings.save(self.store, self.name)
 
-    def folder(self, version: str) -> Path:
-        return self.root / version
+    def files(self, version: str) -> dict[str, bytes]:
+        found = self.store.list(f"{self.folder}/{version}")
+        return {info.base_name: self.store.read(name) or b"" for name, info in found.items() if info.is_file}
 
-    def store(self, version: str, files: dict[str, bytes]) -> None:
-        self.folder(version).mkdir(parents=True, exist_ok=True)
+    def add(self, version: str, files: dict[str, bytes]) -> None:
+        self.save(self.load())  # so that bundles with no registry always mean damage
         for name, content in files.items():
-            write_whole(self.folder(version) / name, content)
+            self.store.write(f"{self.folder}/{version}/{name}", content)
 
     def remove(self, versions: Collection[str]) -> None:
-        """Delete these bundles, and any folder that a killed run left behind. Hold the home's lock."""
+        """Delete these bundles, and any that a killed run left behind. Hold the home's lock."""
         trainings = self.load()
         if versions:
             for training in trainings.history:
-                training.deleted |= training.version in versions
+                if training.version in versions:
+                    training.deleted, training.curves = True, []
             if trainings.current in versions:
-                promoted = [version for version, t in trainings.bundles.items() if t.status == "promoted"]
-                trainings.current = promoted[-1] if promoted else None
+                promoted = [t for t in reversed(trainings.bundles.values()) if t.status == "promoted"]
+                trainings.current = min(promoted, key=lambda t: t.rolled_back).version if promoted else None
             self.save(trainings)
-        for folder in self.root.glob("????-??-??-*/"):
-            if trainings.history and folder.name not in trainings.bundles:
-                shutil.rmtree(folder)
+        for version in self._stored_versions() - trainings.bundles.keys():
+            self.store.delete(f"{self.folder}/{version}")
+
+    def _stored_versions(self) -> set[str]:
+        return set(
+            filter(VERSION.fullmatch, (info.base_name for info in self.store.list(self.folder).values()))
+        )

@@ -1,14 +1,17 @@
 """What ran in a home, and how it ended."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime
-from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from nightfill.storage.record import Record
+from nightfill.storage.store import Store
 
-FILE = "runs.json"
+HOME_LOCK, TRAINING_LOCK = "lock", "training.lock"
+TRAINING_STEPS = {"train", "train_cart"}
 KEPT = 2000
 
 
@@ -25,15 +28,24 @@ class Run(BaseModel):
     def seconds(self) -> float | None:
         return round((self.finished_at - self.started_at).total_seconds(), 1) if self.finished_at else None
 
+    @property
+    def lock(self) -> str:
+        """The one that it holds while it runs."""
+        return TRAINING_LOCK if self.step in TRAINING_STEPS else HOME_LOCK
+
 
 class Runs(Record):
+    NAME: ClassVar[str] = "runs.json"
+
     runs: list[Run] = Field(default_factory=list)
-    reported_files: list[str] = Field(default_factory=list)  # failed files that have failed a night
+    reported_files: list[str] = Field(default_factory=list)  # failed deliveries that have failed a night
 
     @classmethod
-    def of(cls, root: Path) -> Self:
-        return cls.load(root / FILE)
-
-    def store(self, root: Path) -> None:
-        self.runs = self.runs[-KEPT:]
-        self.save(root / FILE)
+    @contextmanager
+    def editing(cls, store: Store) -> Iterator[Self]:
+        """Under a lock of its own, since a training runs beside the other steps."""
+        with store.lock("runs.lock"):
+            record = cls.load(store)
+            yield record
+            record.runs = record.runs[-KEPT:]
+            record.save(store)

@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 from nightfill.storage.deliveries import Delivery
 
 
-def from_files(deliveries: Iterable[Delivery]) -> pc.Expression:
+def from_deliveries(deliveries: Iterable[Delivery]) -> pc.Expression:
     return pc.field("file_id").isin(pa.array([delivery.file_id for delivery in deliveries], pa.string()))
 
 
@@ -20,10 +20,6 @@ def count_by(column: str, rows: ds.Dataset) -> Counter[Any]:
     for batch in rows.to_batches(columns=[column]):
         counts.update({row["values"]: row["counts"] for row in pc.value_counts(batch[column]).to_pylist()})
     return counts
-
-
-def count_first_copies(events: ds.Dataset) -> Counter[str]:
-    return count_by("file_id", events.filter(pc.field("first_copy")))
 
 
 def differences(wanted: pa.Table, held: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -40,4 +36,4 @@ def distinct_shoppers(batches: Iterable[pa.RecordBatch]) -> pa.Array:
         count += len(waiting[-1])
         if count > max(len(found), 1_000_000):
             found, waiting, count = pc.unique(pa.chunked_array([found, *waiting])), [], 0
-    return pc.unique(pa.chunked_array([found, *waiting]))
+    return pc.unique(pa.chunked_array([found, *waiting])).drop_null()

@@ -4,21 +4,22 @@ import pyarrow as pa
 
 TEXT, DAY, INSTANT = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
 
-# Each file's distinct events. An event that several files brought has a row for each.
+# Distinct events. `holdings.py` explains `number`.
 EVENTS = pa.schema(
     {
-        "file_id": TEXT,
+        "number": pa.int64(),
         "user_id": TEXT,
         "item_id": TEXT,
         "event": TEXT,
         "occurred_at": INSTANT,
         "order_id": TEXT,
         "day": DAY,
-        "first_copy": pa.bool_(),
     }
 )
 
 EVENT_KEY = ("user_id", "item_id", "event", "occurred_at", "order_id")
+
+HOLDINGS = pa.schema({"file_id": TEXT, "first": pa.int64(), "stop": pa.int64()})
 
 # `record` counts a file's records from 1, without its header and blank rows.
 REJECTED = pa.schema(
@@ -32,17 +33,28 @@ REJECTED = pa.schema(
     }
 )
 
-# What each file says of each item. A log has a row for each day that it describes the item, and one for its
+# Distinct things said of items. A log has a row for each day that it describes the item, and one for its
 # first bare mention; a catalog's rows have no day.
 DESCRIPTIONS = pa.schema(
     {
-        "file_id": TEXT,
+        "number": pa.int64(),
         "item_id": TEXT,
         "title": TEXT,
         "category": TEXT,
         "available": pa.bool_(),
         "day": DAY,
         "stated_at": INSTANT,
+    }
+)
+
+ITEMS = pa.schema(
+    {
+        "item_id": TEXT,
+        "title": TEXT,
+        "category": TEXT,
+        "available": pa.bool_(),
+        "suggestible": pa.bool_(),
+        "in_catalog": pa.bool_(),
     }
 )
 
@@ -74,7 +86,7 @@ FILLS = pa.schema(
     }
 )
 
-# Observed rows have the columns of HISTORIES, inferred rows those of FILLS and a position.
+# As published. Observed rows have the columns of HISTORIES, inferred rows those of FILLS and a position.
 ENRICHED = pa.unify_schemas([HISTORIES, pa.schema({"origin": TEXT}), FILLS])
 
 RECOMMENDATIONS = pa.schema(
@@ -93,18 +105,41 @@ RECOMMENDATIONS = pa.schema(
 TRENDING = pa.schema({"rank": pa.int32(), "item_id": TEXT, "score": pa.float32(), "reason": TEXT})
 
 # Which part holds each shopper's rows. `revision` changes whenever the rows are made anew;
-# `basis` is the revision of the rows that they were made from.
+# `basis` stands for what they were made from.
 SHOPPER_INDEX = pa.schema({"user_id": TEXT, "part": TEXT, "revision": TEXT, "basis": TEXT})
 
-SCHEMAS = {
+# As `Interactions.to_table` gives it.
+PANEL = pa.schema(
+    {
+        "user_id": TEXT,
+        "item_id": TEXT,
+        "day": pa.int32(),
+        "kind": pa.int32(),
+        "share": pa.float32(),
+        "predicts_purchases": pa.bool_(),
+    }
+)
+
+# What was read from the deliveries. Once their files have gone, only a backup has it.
+DELIVERED = {
     "events": EVENTS,
-    "rejected": REJECTED,
+    "events_holdings": HOLDINGS,
     "descriptions": DESCRIPTIONS,
-    "changed_shoppers": SHOPPERS,  # by a retraction or a backfill, until their histories are made anew
+    "descriptions_holdings": HOLDINGS,
+    "rejected": REJECTED,
+}
+
+# What a night can make again.
+DERIVED = {
+    "changed_shoppers": SHOPPERS,  # those who lost events, until their histories are made anew
     "histories": HISTORIES,
     "histories_index": SHOPPER_INDEX,
-    "enriched": ENRICHED,
-    "enriched_index": SHOPPER_INDEX,
+    "items": ITEMS,
+    "panel": PANEL,  # from `enrich` until `recommend`
+    "fills": FILLS,
+    "fills_index": SHOPPER_INDEX,
     "recommendations": RECOMMENDATIONS,
     "trending": TRENDING,
 }
+
+SCHEMAS = {"deliveries": pa.schema({"delivery": TEXT}), **DELIVERED, **DERIVED}  # a Delivery, as JSON

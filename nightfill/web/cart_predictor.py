@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nightfill.home import Home
-from nightfill.jobs.ranking.bundles import load_cart_model
+from nightfill.jobs.bundles import load_cart_model
 from nightfill.models.cart.model import CartModel, ScoredItem
 
 
@@ -16,7 +16,7 @@ class CartPredictor:
     model: CartModel
     never_suggest: frozenset[str]
 
-    def predict(self, viewed: Sequence[str], k: int) -> list[Pick]:
+    def predict(self, viewed: Sequence[str], k: int) -> list[ScoredItem]:
         """A pick may be a viewed id that the bundle has never seen, or one that may not be suggested."""
         return self.model.predict([item for item in viewed if item not in self.never_suggest], k)
 

@@ -1,14 +1,14 @@
 """From what a caller gives to the id in the tables."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.storage import erasures
 from nightfill.storage.emails import is_email, stored_id
+from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import KEY_FILE, pseudonym_key
+from nightfill.storage.store import Store
 
 T = TypeVar("T")
 
@@ -16,16 +16,13 @@ T = TypeVar("T")
 class Watched(Generic[T]):
     """A value that is read again whenever its file has changed."""
 
-    def __init__(self, file: Path, read: Callable[[], T]) -> None:
-        self._file, self._read = file, read
+    def __init__(self, store: Store, name: str, read: Callable[[], T]) -> None:
+        self._store, self._name, self._read = store, name, read
         self._latest: tuple[object, T] | None = None
 
     def get(self) -> T:
-        try:
-            found = self._file.stat()
-            stamp = (found.st_ino, found.st_mtime_ns, found.st_size)
-        except FileNotFoundError:
-            stamp = None
+        found = self._store.info(self._name)
+        stamp = (found.mtime_ns, found.size)
         if self._latest is None or self._latest[0] != stamp:
             self._latest = (stamp, self._read())
         return self._latest[1]
@@ -33,9 +30,9 @@ class Watched(Generic[T]):
 
 class Shoppers:
     def __init__(self, home: Home) -> None:
-        root = home.root
-        self._key = Watched(root / KEY_FILE, lambda: pseudonym_key(home))
-        self._erased = Watched(root / erasures.FILE, lambda: erasures.Erasures.of(root).shoppers(root))
+        store = home.store
+        self._key = Watched(store, KEY_FILE, lambda: pseudonym_key(home))
+        self._erased = Watched(store, Erasures.NAME, lambda: Erasures.load(store).shoppers(store))
 
     def find(self, given: str) -> str | None:
         """None if they were erased: the tables may not have caught up, as when the database was down."""

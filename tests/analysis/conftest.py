@@ -10,10 +10,11 @@ from nightfill.database.writer import writing
 from nightfill.home import SETTINGS_FILE, Home
 from nightfill.jobs.monitoring.vitals import record_vitals
 from nightfill.setup import create_home
+from nightfill.storage.night import Night
 from nightfill.storage.registry import Evaluation, Training
 from nightfill.storage.runs import Run
 from nightfill.storage.schemas import ENRICHED
-from tests.conftest import administer
+from tests.support.database import administer
 
 NIGHT = date(2024, 3, 31)
 HOSTILE = '=1+1 <script>document.title="run"</script><img src=x> $\\bad{$ \x1b[2J 茶' + "w" * 200
@@ -87,9 +88,9 @@ def publish_shop(server, tmp_path_factory):
             database.copy("history", pa.Table.from_pylist(rows, ENRICHED).to_batches())
             for table, records in tables().items():
                 database.replace(table, pa.Table.from_pylist(records))
-        with home.lake.commit() as state:
-            state.day = NIGHT
-        record_vitals(home)
+        with home.lake.transaction() as lake:
+            lake.commit.night = Night(day=NIGHT)
+        record_vitals(home, lake)
         return home
 
     return publish

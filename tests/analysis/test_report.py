@@ -41,10 +41,10 @@ def test_an_empty_home_has_a_report(home):
 
 def test_a_shop_with_no_bundle_has_a_report_that_names_nobody_erased(publish_shop):
     home = publish_shop("no_fills", fills=False)
-    Erasures().add(home.root, ["ann"])
+    Erasures().add(home.store, ["ann"])
     page = write_report(home).read_text()
     assert "&lt;b&gt;bob" in page and ">ann<" not in page
-    assert "the lists are trending items" in page and "No gap has a fill" in page and "Green tea" in page
+    assert "the lists come from a simple rule" in page and "No gap has a fill" in page and "Green tea" in page
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")

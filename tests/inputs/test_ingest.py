@@ -8,15 +8,20 @@ import pytest
 
 from nightfill.errors import NightfillError
 from nightfill.home import SETTINGS_FILE, Home
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.intake.items import current_items
-from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.intake.items import items_on
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.jobs.upkeep.retract import retract
 from nightfill.setup import create_home
 from nightfill.storage.pseudonyms import KEY_FILE, resolve_user
-from tests.inputs.helpers import END, HEADER, counts, deliver, histories, items_of, revisions
+from tests.support.homes import END, HEADER, deliver
+from tests.support.lake import counts, deliveries, histories, items_of, revisions, table
 
 spark = pytest.mark.spark
+
+
+def known_items(home, day):
+    return items_on(home, home.lake.snapshot(), day)
 
 
 def test_an_empty_home_with_unfinished_uploads(home):
@@ -25,7 +30,7 @@ def test_an_empty_home_with_unfinished_uploads(home):
     assert ingest(home) == []
     sessionize(home, END)
     sessionize(home, date(2024, 1, 1))
-    assert (home.lake.state().day, histories(home), len(current_items(home, END))) == (END, [], 0)
+    assert (home.lake.snapshot().commit.day, histories(home), len(known_items(home, END))) == (END, [], 0)
     with pytest.raises(NightfillError, match="never delivered"):
         retract(home, Path("a.csv"))
 
@@ -48,19 +53,19 @@ def test_deliveries_are_accounted_for_and_load_once(tmp_path):
         "inbox/a.csv": ("loaded", 5, 2, 1, 1, 1),
         "inbox/b.csv.gz": ("failed", 0, 0, 0, 0, 0),
     }
-    assert current_items(home, END)["item_id"].to_pylist() == ["A", "B"]
-    assert home.lake.dataset("rejected").to_table()["reason"].to_pylist() == ["no item"]
+    assert known_items(home, END)["item_id"].to_pylist() == ["A", "B"]
+    assert table(home, "rejected")["reason"].to_pylist() == ["no item"]
 
     (home.inbox / "a.csv").touch()
     assert ingest(home) == []
-    assert [delivery.status for delivery in home.lake.state().deliveries] == ["loaded", "failed"]
+    assert [delivery.status for delivery in deliveries(home)] == ["loaded", "failed"]
 
     (home.inbox / "b.csv.gz").write_bytes(whole)
     deliver(home.inbox, "a.csv", "5,A,2024-01-04")
     assert [(d.kept, d.duplicate) for d in ingest(home)] == [(1, 0), (1, 300_000)]
     (home.inbox / "a.csv").unlink()
     assert ingest(home) == []
-    assert [delivery.status for delivery in home.lake.state().deliveries] == ["loaded"] * 3
+    assert [delivery.status for delivery in deliveries(home)] == ["loaded"] * 3
     sessionize(home, END)
     assert items_of(home) == [("1", "A"), ("2", "B"), ("4", "C"), ("5", "A")]
 
@@ -75,7 +80,7 @@ def test_a_failed_file_loads_once_its_setting_is_fixed(home):
         '[[input.sources]]\ntime_format = "%d/%m/%Y"\nencoding = "cp1252"\nevents = { click = "view" }\n'
     )
     ingest(Home.open(home.root))
-    assert [(d.status, d.kept) for d in home.lake.state().deliveries] == [("loaded", 1)] * 3
+    assert [(d.status, d.kept) for d in deliveries(home)] == [("loaded", 1)] * 3
 
 
 @spark
@@ -95,9 +100,9 @@ def test_retract_removes_what_only_that_file_brought(home):
     assert items_of(home) == [("1", "A"), ("3", "B")]
     assert revisions(home).keys() == {"1", "3"}
     assert revisions(home)["3"] == before["3"]
-    assert [(d.kept, d.duplicate) for d in home.lake.state().deliveries[1:]] == [(2, 0), (0, 1)]
-    assert current_items(home, END)["item_id"].to_pylist() == ["A", "B"]
-    assert home.lake.dataset("rejected").count_rows() == 0
+    assert [(d.kept, d.duplicate) for d in deliveries(home)[1:]] == [(2, 0), (0, 1)]
+    assert known_items(home, END)["item_id"].to_pylist() == ["A", "B"]
+    assert len(table(home, "rejected")) == 0
     with pytest.raises(NightfillError, match="already retracted"):
         retract(home, home.inbox / "wrong.csv")
 
@@ -109,7 +114,7 @@ def test_retract_removes_what_only_that_file_brought(home):
 @spark
 def test_items_take_the_last_word_and_see_no_future(home, monkeypatch):
     def items(day=END):
-        return {row.pop("item_id"): tuple(row.values()) for row in current_items(home, day).to_pylist()}
+        return {row.pop("item_id"): tuple(row.values()) for row in known_items(home, day).to_pylist()}
 
     monkeypatch.setenv("NIGHTFILL_INPUT__NEVER_SUGGEST", '["POST"]')
     home, titled = Home.open(home.root), "user_id,item_id,timestamp,title,category\n"
@@ -143,9 +148,9 @@ def test_an_email_is_one_shopper_across_sources_and_is_never_stored(home, monkey
     deliver(home.inbox, "web.csv", "ANN@example.com,B,2024-01-02")
     ingest(home)
     ann = resolve_user(home, "ann@example.com")
-    tables = [home.lake.dataset(name).to_table().to_pylist() for name in ("events", "rejected")]
+    tables = [table(home, name).to_pylist() for name in ("events", "rejected")]
     assert [[row["user_id"] for row in rows] for rows in tables] == [[ann, ann], [ann]]
-    stored = f"{tables} {home.lake.state()}".lower()
+    stored = f"{tables} {deliveries(home)}".lower()
     assert "example.com" not in stored
     assert "elm" not in stored
 

@@ -12,11 +12,12 @@ import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.setup import create_home
 from nightfill.spark import session
-from tests.inputs.helpers import END, deliver, histories, items_of, revisions
+from tests.support.homes import END, deliver
+from tests.support.lake import deliveries, histories, items_of, revisions
 
 pytestmark = pytest.mark.spark
 
@@ -140,4 +141,4 @@ def test_any_split_of_a_log_gives_the_same_histories(
         sessionize(home, date(2024, 10, draw.randrange(24, 31)))
     sessionize(home, END)
     assert histories(home) == from_one_file
-    assert sum(delivery.kept for delivery in home.lake.state().deliveries) == len(LOG)
+    assert sum(delivery.kept for delivery in deliveries(home)) == len(LOG)

@@ -2,13 +2,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.homes import copy_of
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.sessionize import sessionize
-from nightfill.jobs.weekly.train import train
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.sessionize import sessionize
+from nightfill.jobs.training.train import train
 from nightfill.setup import create_home
+from tests.support.homes import SHOP, WEEK, copy_of
 from tests.support.recipes import small_recipes
-from tests.upkeep.helpers import SHOP, WEEK
 
 
 @pytest.fixture

@@ -5,15 +5,14 @@ import pytest
 
 from nightfill.cli import upkeep
 from nightfill.errors import NightfillError
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.intake.store import Change
-from nightfill.jobs.night import nightly
-from nightfill.jobs.upkeep.backfill import backfill, rehearse
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.upkeep.backfill import Change, backfill, rehearse
 from nightfill.jobs.upkeep.retract import retract
 from nightfill.storage.runs import Runs
-from tests.inputs.helpers import counts, deliver
-from tests.test_end_to_end import query, row_versions
-from tests.upkeep.helpers import events, with_settings
+from tests.support.database import events, query, row_versions
+from tests.support.homes import deliver, with_settings
+from tests.support.lake import counts, deliveries, table
 
 pytestmark = pytest.mark.spark
 
@@ -30,12 +29,12 @@ def test_a_backfill_equals_nights_in_any_order_and_rewrites_nothing(home):
     nightly(home, day(3))
     deliver(home.inbox, "2.csv", "ann,C,2024-01-02")
     nightly(home, day(2))
-    before = row_versions(home, "history"), counts(home.lake.state().deliveries)
+    before = row_versions(home, "history"), counts(deliveries(home))
 
     done = backfill(home, day(1), day(1))
     assert (done.day, done.change) == (day(3), Change())
     assert [file.path for file in done.reread] == ["inbox/1.csv", "inbox/3.csv"]
-    assert (row_versions(home, "history"), counts(home.lake.state().deliveries)) == before
+    assert (row_versions(home, "history"), counts(deliveries(home))) == before
     assert events(home) == ["ann A 01", "ann C 02", "ann B 03", "bob A 01"]
     assert query(home, "SELECT count(*) FROM rejected_rows") == [(1,)]
 
@@ -57,11 +56,12 @@ def test_a_changed_layout_is_refused_until_a_backfill_which_keeps_files_that_lef
     home = with_settings(home, NO_X)
     with pytest.raises(NightfillError, match=r"3 loaded file.*backfill --from 2024-01-01 --to 2024-01-05"):
         nightly(home, day(5))
-    stored = home.lake.state(), sorted(home.lake.root.glob("*/*"))
+    (home.root / "lake/events/left-by-a-killed-run").mkdir()
+    stored = home.lake.snapshot().commit, sorted(home.root.glob("lake/*/*"))
     upkeep.backfill(day(1), day(2), dry_run=True, home=home.root)
     shown = " ".join(capsys.readouterr().out.split())
     assert "events added 0 events removed 2" in shown and "inbox/gone.csv" in shown
-    assert (home.lake.state(), sorted(home.lake.root.glob("*/*"))) == stored
+    assert (home.lake.snapshot().commit, sorted(home.root.glob("lake/*/*"))) == stored
 
     backfill(home, day(1), day(2))
     nightly(home, day(5))
@@ -74,7 +74,7 @@ def test_a_changed_layout_is_refused_until_a_backfill_which_keeps_files_that_lef
     retract(home, Path(str(refusal.value).split()[-1].strip("`.")))
     with pytest.raises(NightfillError, match="Nothing was changed"):
         backfill(broken, day(1), day(5))
-    assert home.lake.dataset("events").count_rows() == 2
+    assert len(table(home, "events")) == 1
 
 
 def test_a_new_time_zone_needs_every_file_and_a_failed_backfill_carries_on(home, monkeypatch):
@@ -97,7 +97,7 @@ def test_a_new_time_zone_needs_every_file_and_a_failed_backfill_carries_on(home,
     assert backfill(home, day(1), day(3)).reread == []
     assert events(home) == ["ann A 01", "ann B 02", "bob A 02"]
     assert query(home, "SELECT timezone, (SELECT count(*) FROM gaps) FROM night") == [("Asia/Tokyo", 1)]
-    assert home.lake.state().backfilling is None
+    assert home.lake.snapshot().commit.backfilling is None
 
 
 @pytest.mark.parametrize(
@@ -106,4 +106,4 @@ def test_a_new_time_zone_needs_every_file_and_a_failed_backfill_carries_on(home,
 def test_an_impossible_range_is_refused(home, first, last, cause):
     with pytest.raises(NightfillError, match=cause):
         backfill(home, first, last)
-    assert Runs.of(home.root).runs == []  # a typo is not a failed run
+    assert Runs.load(home.store).runs == []  # a typo is not a failed run

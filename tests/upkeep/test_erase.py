@@ -6,20 +6,21 @@ import pytest
 
 from nightfill.cli import upkeep
 from nightfill.errors import NightfillError
-from nightfill.jobs.enrich import enrich
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.night import nightly
-from nightfill.jobs.publish import publish
-from nightfill.jobs.recommend import recommend
+from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.nightly.publish import publish
+from nightfill.jobs.nightly.recommend import recommend
+from nightfill.jobs.nightly.sessionize import sessionize
+from nightfill.jobs.training.train import train
 from nightfill.jobs.upkeep.backfill import backfill
 from nightfill.jobs.upkeep.erase import erase, raw_files
-from nightfill.jobs.weekly.rollback import rollback
-from nightfill.jobs.weekly.train import train
-from nightfill.storage.erasures import FILE, Erasures
+from nightfill.jobs.upkeep.rollback import rollback
+from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import resolve_user
-from tests.inputs.helpers import deliver
-from tests.test_end_to_end import query, row_versions
-from tests.upkeep.helpers import SHOP, WEEK, events, traces, with_settings
+from tests.support.database import events, query, row_versions
+from tests.support.homes import SHOP, WEEK, deliver, traces, with_settings
+from tests.support.lake import table
 
 pytestmark = pytest.mark.spark
 
@@ -28,9 +29,9 @@ SHOPPER, DAY = "shopper-0007", SHOP.last_day
 
 def let_pass(home, days):
     """Move every erasure and training that far into the past."""
-    erasures, trainings, time = Erasures.of(home.root), home.registry.load(), timedelta(days)
+    erasures, trainings, time = Erasures.load(home.store), home.registry.load(), timedelta(days)
     erasures.erased_at = {hashed: at - time for hashed, at in erasures.erased_at.items()}
-    erasures.save(home.root / FILE)
+    erasures.save(home.store)
     for training in trainings.history:
         training.trained_at -= time
         training.inherits_from = training.inherits_from and training.inherits_from - time
@@ -65,15 +66,17 @@ def test_an_erased_id_is_nowhere_after_a_backfill_a_rollback_and_a_retraining(tr
 
 
 def test_an_erasure_that_dies_between_two_steps_is_finished_by_publish(trained):
+    sessionize(trained, DAY)
     enrich(trained)
     recommend(trained)
     publish(trained)
-    Erasures.of(trained.root).add(trained.root, [SHOPPER])  # all that `erase` did before it was killed
+    Erasures.load(trained.store).add(trained.store, [SHOPPER])  # all that `erase` did before it was killed
     assert traces(trained, SHOPPER)
     publish(trained)
     assert traces(trained, SHOPPER) == []
 
-    (trained.root / FILE).unlink()
+    for copy in trained.root.rglob(Erasures.NAME):
+        copy.unlink()
     with pytest.raises(NightfillError, match="erased shoppers could return"):
         publish(trained)
 
@@ -112,7 +115,7 @@ def test_an_id_that_passed_through_a_float_stays_out(home, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("12.0\r\n".encode("utf-8-sig"))))
     upkeep.erase(home=home.root)
     ingest(home)
-    assert home.lake.dataset("events").to_table()["user_id"].to_pylist() == ["13"]
+    assert table(home, "events")["user_id"].to_pylist() == ["13"]
 
 
 def test_the_weights_are_rid_of_a_shopper_in_four_weeks_despite_the_gate_and_a_rollback(trained):
@@ -132,7 +135,7 @@ def test_the_weights_are_rid_of_a_shopper_in_four_weeks_despite_the_gate_and_a_r
     let_pass(home, 7)
     nightly(home, DAY)
     assert query(home, "SELECT DISTINCT model_version FROM recommendations") == [(forced.version,)]
-    assert not any(home.registry.folder(old.version).exists() for old in (first, warm))
+    assert not any(home.registry.files(old.version) for old in (first, warm))
     with pytest.raises(NightfillError, match="deleted"):
         rollback(home, first.version)
 

@@ -5,18 +5,16 @@ from datetime import date
 import pytest
 
 from nightfill.errors import NightfillError
-from nightfill.jobs.enrich import enrich
-from nightfill.jobs.ingest import ingest
-from nightfill.jobs.night import nightly
-from nightfill.jobs.publish import publish
-from nightfill.jobs.recommend import recommend
-from nightfill.jobs.sessionize import sessionize
+from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.ingest import ingest
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.nightly.publish import publish
+from nightfill.jobs.nightly.recommend import recommend
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.jobs.upkeep.retract import retract
-from nightfill.jobs.weekly.rollback import rollback
-from nightfill.steps import Superseded
-from tests.inputs.helpers import deliver
-from tests.test_end_to_end import query
-from tests.upkeep.helpers import SHOP, WEEK, with_settings
+from nightfill.jobs.upkeep.rollback import rollback
+from tests.support.database import query
+from tests.support.homes import SHOP, WEEK, deliver, set_current, with_settings
 
 pytestmark = pytest.mark.spark
 
@@ -25,14 +23,11 @@ LISTED = "SELECT item_id FROM recommendations UNION ALL SELECT item_id FROM tren
 LENGTHS = "SELECT DISTINCT count(*) FROM recommendations GROUP BY user_id"
 
 
-def set_current(home, version):
-    home.registry.save(home.registry.load().model_copy(update={"current": version}))
-
-
 def test_a_night_keeps_its_bundle_and_its_files(trained):
     home, version = trained, trained.registry.load().current
-    enrich(home)
+    sessionize(home, DAY)
     set_current(home, None)
+    enrich(home)
     deliver(home.catalog, "items.csv", "item-0001,false", header="item_id,available\n")
     ingest(home)
     recommend(home)
@@ -41,19 +36,25 @@ def test_a_night_keeps_its_bundle_and_its_files(trained):
     assert query(home, versions) == [(version,)]
     assert query(home, "SELECT every(available), (SELECT count(*) FROM files) FROM items") == [(True, 1)]
 
-    sessionize(home, DAY - WEEK)  # another run's first step takes the catalog in
-    with pytest.raises(Superseded):
+    night = sessionize(home, DAY - WEEK)  # another run's first step takes the catalog in
+    assert (night.day, night.bundle, night.outputs) == (DAY, None, ())
+    with pytest.raises(NightfillError, match="nightfill enrich"):
         publish(home)
+    enrich(home)
     recommend(home)
-    retract(home, home.inbox / "log.parquet")
-    with pytest.raises(Superseded, match="retracted"):
-        publish(home)
+    assert sessionize(home, DAY) == night.with_outputs("fills", "lists")  # and a third finds nothing new
+    enrich(home)
+    retract(home, home.inbox / "log.parquet")  # which waits for the next night
+    publish(home)
+    assert query(home, "SELECT count(*) > 1000, (SELECT count(*) FROM fills) FROM observed_history") == [
+        (True, 0)
+    ]
 
 
-@pytest.mark.parametrize("source", ["model", "trending"])
+@pytest.mark.parametrize("source", ["model", "most_bought"])
 def test_lists_hold_nothing_unavailable_or_ever_bought_and_stay_full(trained, source):
     home = with_settings(trained, '[recommend]\nrepeats = "never"\n')
-    if source == "trending":
+    if source == "most_bought":
         set_current(home, None)
     nightly(home, DAY)
     favourites = query(home, "SELECT item_id FROM recommendations GROUP BY 1 ORDER BY count(*) DESC LIMIT 30")

@@ -2,36 +2,39 @@
 
 import os
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import psycopg2
 import pytest
 
-from benchmarks.faults import fault_run
-from benchmarks.homes import command, copy_of, scratch
 from nightfill.database.connection import address
 from nightfill.errors import NightfillError
-from nightfill.jobs.publish import publish
+from nightfill.jobs.nightly.publish import publish
+from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.setup import create_home
-from tests.test_end_to_end import query
-from tests.test_publish import write_night
+from tests.support.database import query
+from tests.support.homes import SHOP, copy_of
+from tests.support.lake import write_night
 
 ITEMS = "SELECT item_id FROM enriched_history"
 # The home gets a small disk of its own, which only these processes see.
 ON_A_FULL_DISK = """
 mount -t tmpfs -o size=8m none disk && cp -a trained disk/home && cd disk || exit 99
-head -c 100000 /dev/zero > spare; cat /dev/zero > filler; rm spare
-"$@"; echo $?; ls home/lake/enriched; rm filler; "$@" && cp -a home ../recovered
+head -c 12000 /dev/zero > spare; cat /dev/zero > filler; rm spare
+"$@"; echo $?; find home/lake -path "*/fills/*" -o -path "*/panel/*"
+rm filler; "$@" && cp -a home ../recovered
 """
 
 
 @pytest.mark.spark
 def test_kills_tear_no_read_and_change_no_result():
-    with scratch() as folder:
-        tally = fault_run(folder, 3, ["enrich", "publish", "publish"])
-    assert tally.reads and (tally.torn_reads, tally.wrong_nights) == (0, 0)
+    command = [sys.executable, "-m", "benchmarks.faults", "3", "enrich", "publish", "publish"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.startswith("3 kills"), done.stderr
 
 
 @pytest.mark.spark
@@ -39,7 +42,8 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing_behind(trained, tmp_path):
     (tmp_path / "disk").mkdir()
     if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path / "disk"]).returncode:
         pytest.skip("This user may not mount a disk of their own.")
-    enrich = [*command(trained)[:-1], "home", "enrich"]
+    enrich = [sys.executable, "-m", "nightfill", "--home", "home", "enrich"]
+    sessionize(trained, SHOP.last_day)
     done = subprocess.run(
         ["unshare", "-rm", "sh", "-c", ON_A_FULL_DISK, "sh", *enrich],
         cwd=tmp_path,
@@ -49,7 +53,7 @@ def test_a_full_disk_gets_one_line_and_leaves_nothing_behind(trained, tmp_path):
     )
     assert (done.returncode, done.stdout) == (0, "1\n"), done.stderr
     assert "nightfill: A disk is full" in done.stderr and "Traceback" not in done.stderr
-    assert create_home(tmp_path / "recovered").lake.state().filled_version
+    assert create_home(tmp_path / "recovered").lake.snapshot().night.outputs == ("fills",)
 
 
 def test_a_connection_lost_halfway_leaves_the_old_night(home):

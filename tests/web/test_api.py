@@ -76,7 +76,7 @@ def test_a_new_night_is_served_at_once_whatever_its_ids(api, publish, shop):
 def test_an_erased_shopper_is_a_stranger_even_before_the_tables_know(api, publish, shop):
     publish({"gone": ["ale"]})
     assert listed(api, "gone", k=1) == ["ale"]
-    Erasures.of(shop.root).add(shop.root, ["gone"])
+    Erasures.load(shop.store).add(shop.store, ["gone"])
     assert listed(api, "gone") == TRENDING
     assert api.get(path("gone", "history")).json()["items"] == []
 

@@ -1,0 +1,1 @@
+"""Commands that train models of their own to measure something, and change nothing that serves."""

@@ -1,0 +1,144 @@
+"""Putting deliveries' rows into the lake and taking them out: what ingest, backfill and retract share."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+from pyspark.sql import functions as F
+
+from nightfill.home import Home
+from nightfill.jobs.intake.accounting import recount
+from nightfill.jobs.intake.deduplication import add_distinct
+from nightfill.jobs.intake.staging import STAGED, StagedDelivery, stage
+from nightfill.jobs.intake.survey import Survey, UnreadDelivery
+from nightfill.layouts.row_checks import ReadOptions
+from nightfill.progress import track
+from nightfill.spark import read_parquet, session
+from nightfill.storage.deliveries import ROW_COUNTS, Delivery, Signature
+from nightfill.storage.erasures import Erasures
+from nightfill.storage.holdings import Holdings
+from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
+from nightfill.storage.scans import distinct_shoppers, from_deliveries
+from nightfill.storage.transaction import Transaction
+
+BYTES_PER_TASK = 128 * 2**20
+HALF_WRITTEN = "It was read while half written, and its whole copy has replaced it."
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Loaded:
+    deliveries: list[Delivery] = field(default_factory=list)  # those that were read, failed ones too
+    removed: int = 0  # events that no delivery holds any more
+    losers: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))  # whose events those were
+
+
+def load(home: Home, lake: Transaction, survey: Survey, unread: list[UnreadDelivery]) -> Loaded:
+    """Read new deliveries, and known ones again. A bad file is a failed delivery, and holds back no other."""
+    before = {delivery.file_id: delivery for delivery in survey.deliveries}
+    after = before | {delivery.file_id: delivery for delivery, _ in unread}
+    places = {file_id: place for place, file_id in enumerate(after)}
+    erased = Erasures.load(home.store).shoppers(home.store)
+    options = ReadOptions(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased)
+    with lake.store.scratch() as scratch:
+        staged = _stage_all(home, [(places[u.delivery.file_id], u) for u in unread], options, scratch)
+        after |= {each.delivery.file_id: each.delivery for each in staged}
+        leaving = [before[delivery.file_id] for delivery, _ in unread if delivery.file_id in before]
+        for whole in (u for u in unread if after[u.delivery.file_id].status == "loaded"):
+            for half in survey.half_written(whole):
+                half.status, half.error = "retracted", HALF_WRITTEN
+                leaving.append(half)
+        loaded = exchange(home, lake, list(after.values()), staged, leaving)
+    lake.commit.timezone = options.timezone
+    if any(each.has_emails for each in staged):
+        lake.commit.email_key = fingerprint(options.key)
+    _log_outcome(staged)
+    return loaded
+
+
+def exchange(
+    home: Home,
+    lake: Transaction,
+    deliveries: list[Delivery],
+    staged: Sequence[StagedDelivery],
+    leaving: Sequence[Delivery],
+) -> Loaded:
+    """Add the staged rows, let go of what `leaving` held until now, and save all the `deliveries`."""
+    loaded = Loaded([each.delivery for each in staged])
+    for table in ("events", "descriptions"):
+        gained = _add_staged(home, lake, table, deliveries, staged)
+        if not leaving:
+            lake.append(f"{table}_holdings", gained.ranges)
+            continue
+        before = Holdings.of(lake, table)
+        after = Holdings(pa.concat_tables([before.ranges.filter(~from_deliveries(leaving)), gained.ranges]))
+        lake.replace(f"{table}_holdings", after.ranges)
+        if len(numbers := before.beyond(after)):
+            unheld = pc.field("number").isin(numbers)
+            if table == "events":
+                loaded.removed = len(numbers)
+                loaded.losers = distinct_shoppers(lake.dataset(table).to_batches(["user_id"], unheld))
+                lake.append("changed_shoppers", pa.table({"user_id": loaded.losers}))
+            lake.delete(table, unheld)
+    if leaving:
+        lake.delete("rejected", from_deliveries(leaving))
+    if broken := [each for each in staged if each.delivery.status == "loaded" and each.delivery.rejected]:
+        rows = ds.dataset(
+            _staged_files(lake, "rejected", broken), STAGED["rejected"], "parquet", lake.store.filesystem
+        )
+        lake.append("rejected", rows.to_batches(filter=from_deliveries(each.delivery for each in broken)))
+    recount(lake, deliveries)
+    return loaded
+
+
+def _add_staged(
+    home: Home, lake: Transaction, table: str, deliveries: list[Delivery], staged: Sequence[StagedDelivery]
+) -> Holdings:
+    good = [each.delivery for each in staged if each.delivery.status == "loaded"]
+    days = [day for delivery in good for day in (delivery.first_day, delivery.last_day) if day]
+    has_catalog = table == "descriptions" and any(delivery.is_catalog for delivery in good)
+    if not days and not has_catalog:
+        return Holdings.empty()
+    nearby = pc.field("day").is_null() & pc.scalar(has_catalog)
+    if days:
+        nearby |= (pc.field("day") >= min(days)) & (pc.field("day") <= max(days))
+    failed = [each.place for each in staged if each.delivery.status != "loaded"]
+    rows = read_parquet(session(home), _staged_files(lake, table, staged), STAGED[table])
+    return add_distinct(lake, table, rows.where(~F.col("place").isin(failed)), deliveries, nearby)
+
+
+def _staged_files(lake: Transaction, table: str, staged: Sequence[StagedDelivery]) -> list[str]:
+    return sorted({lake.store.path(f"{each.folder}/{table}.parquet") for each in staged})
+
+
+def _stage_all(
+    home: Home, queue: list[tuple[int, UnreadDelivery]], options: ReadOptions, scratch: str
+) -> list[StagedDelivery]:
+    """Deal the files out, largest first, to a task per core, so that many small files cost few tasks."""
+    spark, store = session(home).sparkContext, home.store
+    sizes = {place: Signature.parse(unread.file.signature).size for place, unread in queue}
+    queue = sorted(queue, key=lambda entry: -sizes[entry[0]])
+    tasks = min(len(queue), max(2, spark.defaultParallelism))
+    # A long backlog goes in rounds, to show progress.
+    rounds = min(1 + sum(sizes.values()) // (tasks * BYTES_PER_TASK), len(queue) // tasks)
+    staged: list[StagedDelivery] = []
+    for turn in track(range(rounds), "Reading files"):
+        shares = [queue[turn * tasks + task :: rounds * tasks] for task in range(tasks)]
+        staged += (
+            spark.parallelize(shares, tasks).flatMap(lambda s: stage(s, options, store, scratch)).collect()
+        )
+    return sorted(staged, key=lambda each: each.place)
+
+
+def _log_outcome(staged: list[StagedDelivery]) -> None:
+    for each in staged:
+        if each.delivery.error:
+            log.error("%s was not loaded. %s", each.delivery.path, each.delivery.error)
+        for warning in each.warnings:
+            log.warning("%s: %s", each.delivery.path, warning)
+    totals = [f"{sum(getattr(each.delivery, name) for each in staged):,}" for name in ROW_COUNTS]
+    log.info("Read %s rows: %s kept, %s duplicate, %s filtered, %s rejected", *totals)

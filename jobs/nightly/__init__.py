@@ -1,0 +1,1 @@
+"""The night: one module for each step, and `night` to run them in order."""

@@ -1,0 +1,29 @@
+"""Load what is new in the inbox and the catalog folder into the lake."""
+
+import logging
+
+from nightfill.home import Home
+from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.intake.loading import load
+from nightfill.jobs.intake.survey import Survey
+from nightfill.jobs.steps import step
+from nightfill.storage.deliveries import Delivery
+from nightfill.storage.pseudonyms import pseudonym_key
+
+log = logging.getLogger(__name__)
+
+
+@step
+def ingest(home: Home) -> list[Delivery]:
+    """Return the new deliveries, failed ones too."""
+    pseudonym_key(home)  # a lost key must show now, not with the next file
+    with home.lake.transaction() as lake:
+        refuse_changed_settings(home, lake)
+        survey = Survey(home, lake)
+        if survey.unread:
+            log.info("Reading %s new file(s)", f"{len(survey.unread):,}")
+            return load(home, lake, survey, survey.unread).deliveries
+        if survey.deliveries != lake.deliveries:
+            lake.save_deliveries(survey.deliveries)
+        log.info("No new files")
+        return []

@@ -1,1 +1,0 @@
-"""What `enrich` and `recommend` are made of."""

@@ -1,1 +1,0 @@
-"""Training, judging and restoring bundles."""

@@ -1,0 +1,68 @@
+"""The one record that says what the lake holds."""
+
+from datetime import date, datetime
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import BaseModel
+
+from nightfill.storage.night import Night
+from nightfill.storage.record import Record
+
+
+class Seal(NamedTuple):
+    """What a file was like when it was written."""
+
+    size: int
+    modified_ns: int
+    checksum: int
+
+
+class Part(BaseModel):
+    """Some rows of a table, as a folder of Parquet files that never change."""
+
+    folder: str
+    files: dict[str, Seal]
+
+    @property
+    def name(self) -> str:
+        return self.folder.rpartition("/")[2]
+
+    @property
+    def size(self) -> int:
+        return sum(seal.size for seal in self.files.values())
+
+
+class Retired(NamedTuple):
+    """When a part was replaced, and the day of the night then."""
+
+    at: datetime
+    day: date | None
+
+
+class Commit(Record):
+    NAME: ClassVar[str] = "lake/commit.json"
+
+    parts: dict[str, list[Part]] = {}  # by table
+    retired: dict[str, Retired] = {}  # by folder
+    next_number: int = 0  # for the next new row of a delivered table
+    timezone: str | None = None  # in which the days were cut
+    email_key: str | None = None  # the fingerprint of the key, once emails were loaded
+    purged: int = 0  # how many of the erasure list's shoppers have been removed
+    backfilling: tuple[date, date] | None = None  # a range that was read again, until it is published
+    night: Night | None = None  # the newest
+    listed: Night | None = None  # the one that made the stored lists
+    format_1: dict[str, Any] | None = None  # the record as that format had it, until a step upgrades the lake
+
+    @classmethod
+    def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        kept = {name: stored[name] for name in ("timezone", "email_key", "purged", "backfilling")}
+        return kept | {"night": stored["day"] and {"day": stored["day"]}, "format_1": stored}
+
+    @property
+    def day(self) -> date | None:
+        """The newest day run."""
+        return self.night.day if self.night else None
+
+    @property
+    def folders(self) -> set[str]:
+        return {part.folder for parts in self.parts.values() for part in parts}

@@ -1,0 +1,65 @@
+"""Enriching and recommending in shards, here and on Spark's executors."""
+
+import os
+import uuid
+from dataclasses import replace
+
+import pyarrow as pa
+import pytest
+import torch
+
+from nightfill.jobs.nightly import sharding
+from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.recommend import recommend
+from nightfill.jobs.nightly.sessionize import sessionize
+from nightfill.jobs.training.train import train
+from nightfill.models.ranking.recipe import RECIPES
+from nightfill.settings import Compute, Spark
+from tests.support.homes import SHOP, home_with
+from tests.support.lake import table, write_night
+from tests.support.recipes import QUICK
+
+pytestmark = pytest.mark.spark
+
+EVENTS, LAST_DAY = pa.concat_tables(SHOP.logs()), SHOP.last_day
+
+
+def night(home, **sections):
+    home = replace(home, settings=home.settings.model_copy(update=sections))
+    enrich(home, full=True)
+    recommend(home)
+    fills = table(home, "fills").select(["user_id", "gap_end", "item_id"])
+    return fills, table(home, "recommendations").select(["user_id", "item_id", "reason"])
+
+
+def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_everyone(tmp_path, monkeypatch):
+    monkeypatch.setitem(RECIPES, "default", QUICK)
+    home = home_with(tmp_path, EVENTS)
+    train(home, LAST_DAY)
+    sessionize(home, LAST_DAY)
+    whole = night(home)
+    monkeypatch.setattr(sharding, "FEWEST_SHOPPERS", 150)
+    assert night(home, spark=Spark(master="local[*]")) == whole
+    torch.set_num_threads(2)
+    assert night(home) == whole and torch.get_num_threads() == 2
+    torch.set_num_threads(1)
+
+    fills, lists = night(home, compute=Compute(panel_events=len(EVENTS) // 3))
+    assert fills.drop_columns("item_id") == whole[0].drop_columns("item_id")
+    assert lists["user_id"] == whole[1]["user_id"] and lists["item_id"] != whole[1]["item_id"]
+
+
+def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, monkeypatch):
+    def prepare(home, lake):
+        made = f"{os.getpid()} {uuid.uuid4().hex}"
+        return lambda shard: shard.append_column("worker", pa.repeat(made, len(shard)))
+
+    monkeypatch.setattr(sharding, "shoppers_with", lambda *_: 5)
+    home = replace(home, settings=home.settings.model_copy(update={"spark": Spark(master="local[*]")}))
+    write_night(home, {})
+    users = [f"{number:02}" for number in range(60)]
+    index = pa.table({"user_id": users[::-1], "part": ["p"] * 60})
+    rows = pa.concat_tables(sharding.map_shards(home, home.lake.snapshot(), prepare, index, "Test"))
+    workers = set(rows["worker"].to_pylist())
+    assert rows["user_id"].to_pylist() == users
+    assert len(workers) == len({worker.split()[0] for worker in workers}) < 12
