@@ -44,7 +44,7 @@ class Compute(Section):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """Where the networks run: auto (CUDA when present), cpu or cuda."""
     panel_events: int = Field(10_000_000, ge=1000)
-    """The most events that evidence and training hold in memory. Above it they use a sample of shoppers."""
+    """The most events that features and training hold in memory. Above it they use a sample of shoppers."""
 
 
 class Schedule(Section):
@@ -60,7 +60,7 @@ class Schedule(Section):
 
 class Train(Section):
     recipe: Literal["default", "paper"] = "default"
-    """default, or paper for the paper's sizes, masking and loss, with no evidence."""
+    """default, or paper for the paper's sizes, masking and loss, with no features."""
     seed: int = Field(0, ge=0, lt=2**32)
     """On one CPU machine, the same seed and events give the same bundle."""
     max_epochs: int | None = Field(None, ge=1)

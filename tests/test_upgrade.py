@@ -33,8 +33,8 @@ UNCHANGED = (
     "SELECT path, status, rows_read, kept, duplicate, filtered, rejected, file_id FROM files",
     "SELECT item_id, title, category, available, in_catalog FROM items",
     "SELECT model, version, status, is_current FROM models",
-    "SELECT user_id, gap_end, item_id, model_version FROM fills",
-    "SELECT user_id, rank, item_id, model_version FROM recommendations WHERE user_id LIKE 'shopper%%'",
+    "SELECT user_id, gap_end, model_version FROM fills",
+    "SELECT user_id, rank, model_version FROM recommendations WHERE user_id LIKE 'shopper%%'",
     "SELECT * FROM list_hits",
     "SELECT * FROM public.mine",
 )

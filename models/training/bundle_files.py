@@ -29,7 +29,11 @@ def sealed(files: dict[str, bytes]) -> dict[str, bytes]:
 def verify(files: Mapping[str, bytes]) -> None:
     """Raises BrokenBundle if a file is missing, cut or changed."""
     with _refusing():
-        for name, expected in json.loads(files[CHECKSUMS]).items():
+        try:
+            checksums = json.loads(files[CHECKSUMS])
+        except ValueError:
+            raise BrokenBundle(f"{CHECKSUMS} is cut or changed") from None
+        for name, expected in checksums.items():
             if checksum(files[name]) != expected:
                 raise BrokenBundle(f"{name} does not match its checksum")
 
