@@ -1,13 +1,15 @@
 """Making a home."""
 
-import json
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from nightfill.errors import NightfillError
 from nightfill.home import SETTINGS_FILE, Home
 from nightfill.layouts import presets
+from nightfill.layouts.advice import toml_lines, toml_value
+from nightfill.layouts.input import Source
 from nightfill.section import Section
 from nightfill.settings import validate_settings
 
@@ -18,19 +20,27 @@ HEADER = """\
 CHOSEN_AT_SETUP = {"shop.timezone", "input.preset"}
 
 
-def create_home(root: Path, preset: str | None = None, timezone: str | None = None) -> Home:
-    """Make a home, or open the one that is there if it has the given preset and zone."""
+def create_home(
+    root: Path, preset: str | None = None, timezone: str | None = None, source: dict[str, Any] | None = None
+) -> Home:
+    """Make a home, or open the one that is there if it has the given preset, zone and source."""
     if not (root / SETTINGS_FILE).exists():
         name = preset or "native"
-        presets_zone = presets.preset(name).timezone
-        settings = validate_settings(
-            {"input": {"preset": name}, "shop": {"timezone": timezone or presets_zone or "UTC"}}
-        )
+        shop = {"timezone": timezone or presets.preset(name).timezone or "UTC"}
+        lines = list(_lines(validate_settings({"input": {"preset": name}, "shop": shop})))
+        if source:
+            validate_settings({"input": {"preset": name, "sources": [source]}})
+            lines += ["", Source.TABLE, *toml_lines(source)]
         root.mkdir(parents=True, exist_ok=True)
-        (root / SETTINGS_FILE).write_text(HEADER + "\n".join(_lines(settings)) + "\n", encoding="utf-8")
+        (root / SETTINGS_FILE).write_text(HEADER + "\n".join(lines) + "\n", encoding="utf-8")
     home = Home.open(root)
     _refuse_other(home, "preset", preset, home.settings.input.preset)
     _refuse_other(home, "time zone", timezone, home.settings.shop.timezone)
+    if source and not any(source.keys() <= own.choices().keys() for own in home.settings.input.sources):
+        raise NightfillError(
+            f"{home.root} is set up already. Pass another folder as --home, or run `nightfill validate` on "
+            f"the file for the lines to add to its {SETTINGS_FILE}."
+        )
     home.catalog.mkdir(exist_ok=True)
     if home.inbox.is_relative_to(home.root):
         home.inbox.mkdir(parents=True, exist_ok=True)
@@ -53,12 +63,8 @@ def _lines(section: Section, prefix: str = "") -> Iterator[str]:
             yield from textwrap.wrap(
                 field.description or "", 100, initial_indent="# ", subsequent_indent="# "
             )
-            line = f"{name} =" if values[name] is None else f"{name} = {_toml(values[name])}"
+            line = f"{name} =" if values[name] is None else f"{name} = {toml_value(values[name])}"
             yield line if prefix + name in CHOSEN_AT_SETUP else f"# {line}"
     for name, subsection in subsections.items():
         yield f"\n[{prefix}{name}]"
         yield from _lines(subsection, f"{prefix}{name}.")
-
-
-def _toml(value: object) -> str:
-    return json.dumps(value, separators=(", ", " = "))

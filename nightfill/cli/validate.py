@@ -31,26 +31,43 @@ def validate(
     from nightfill.jobs.intake import validate as job
 
     has_home = locate(home) != Path.cwd() or Path(SETTINGS_FILE).exists()
-    result = job.validate(open_home(home) if has_home else None, file, preset)
+    opened = open_home(home) if has_home else None
+    result = job.validate(opened, file, preset)
     reader = result.reader
-    if result.rows is not None:
-        _show(result)
+    show_reading(result)
     advice = f" The preset {result.better_preset} fits it better." if result.better_preset else ""
     if reader.error:
+        if block := job.settings_to_paste(opened, result):
+            print_settings(block)
         raise NightfillError(f"{visible(file)} would not load. {reader.error}{advice}")
-    for warning in reader.warnings():
-        log.warning("%s", warning)
     print(f"The {'file' if reader.complete else 'part that was read'} would load.{advice}")
 
 
-def _show(result: "Validation") -> None:
+def show_reading(result: "Validation") -> None:
+    if result.rows is not None:
+        _show_tables(result)
+    if not result.reader.error:
+        for warning in result.warnings():
+            log.warning("%s", warning)
+
+
+def print_settings(block: str) -> None:
+    print(*map(visible, block.split("\n")), sep="\n", end="\n\n")
+
+
+def _show_tables(result: "Validation") -> None:
     import pyarrow.compute as pc
 
     from nightfill.layouts.columns import as_spelled
+    from nightfill.layouts.layout import BASIC_ROLES
 
     reader, zone = result.reader, ZoneInfo(result.reader.options.timezone)
-    roles = reader.layout.paths().items()
-    found = [(role, ", ".join(as_spelled(paths, reader.names)) or "(none)") for role, paths in roles]
+    roles = {role: as_spelled(paths, reader.names) for role, paths in reader.layout.paths().items()}
+    found = [
+        (role, ", ".join(names) or "(none)")
+        for role, names in roles.items()
+        if role != "possible event" and (names or role in BASIC_ROLES)
+    ]
     print_table(["role", "column"], found)
     scope = "" if reader.complete else f"The first {reader.records:,} records only"
     print_table(["", "rows"], _counts(result), scope)
@@ -63,6 +80,10 @@ def _show(result: "Validation") -> None:
         print_table(
             shown, [[*row.values()] for row in rows.select(shown)[:SAMPLE_ROWS].to_pylist()], "First rows"
         )
+    for separator, order in reader.facts.date_orders.items():
+        print(f"Dates with {separator!r} are read {order}.")
+    if reader.facts.zero_is_guest is not None:
+        print(f"The user id 0 is read as {'a guest' if reader.facts.zero_is_guest else 'a shopper'}.")
     if reader.has_emails:
         print("Emails are shown as stand-ins. `nightfill ids` gives the ids that the tables will have.")
     if examples := list(reader.examples.values()):

@@ -1,13 +1,12 @@
 """What the readers of all formats share: the blocks that they yield, and the limits on input."""
 
 import codecs
-import gzip
+import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
-from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ import pyarrow as pa
 from nightfill.errors import NightfillError
 
 MAX_RECORD = 4_000_000  # characters
+BLOCK_RECORDS = 65_536  # in a block of a format that is not read by lines
 MAX_NESTING = 100
 MAX_ID = 256
 MAX_TEXT = 1000  # a longer title or category is cut
@@ -28,6 +28,7 @@ SEEMS_CUT_OFF = (
 # Numbers stay as they were written, since ids are text.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
+_NOT_SPACE = re.compile(r"\S")
 
 
 @dataclass
@@ -38,15 +39,23 @@ class Block:
     names: list[str]  # the file's columns, or the keys that these records have
     broken: dict[int, str] = field(default_factory=dict)  # why the record at an index is unreadable
     open_ended: bool = False  # the file stops in the last record's last column, with no line end
+    left_out: list[str] = field(default_factory=list)  # the sheets or archive members that are not read
 
 
-def open_text(path: Path, encoding: str) -> IO[str]:
-    encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    return gzip.open(path, "rt", encoding=encoding) if is_gzip(path) else path.open(encoding=encoding)
+@dataclass(frozen=True)
+class DataFile:
+    """A file on disk or in an archive. It can be opened more than once, and gives unpacked bytes."""
 
+    name: str
+    open: Callable[[], IO[bytes]]
 
-def is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    def text(self, encoding: str) -> IO[str]:
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        return io.TextIOWrapper(self.open(), encoding)
+
+    def start(self) -> bytes:
+        with self.open() as content:
+            return content.read(1024)
 
 
 def lines(text: IO[str]) -> Iterator[str]:
@@ -64,11 +73,24 @@ def chunks(text: IO[str]) -> Iterator[str]:
 
 
 def parse_json(text: str) -> Any:
+    _check_nesting(text)
+    return _DECODER.decode(text)
+
+
+def parse_json_values(text: str) -> Iterator[Any]:
+    """Values that follow one another, however they are laid out in lines."""
+    _check_nesting(text)
+    end = 0
+    while start := _NOT_SPACE.search(text, end):
+        value, end = _DECODER.raw_decode(text, start.start())
+        yield value
+
+
+def _check_nesting(text: str) -> None:
     if text.count("{") + text.count("[") > MAX_NESTING:
         depths = accumulate(1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
         if max(depths, default=0) > MAX_NESTING:
             raise NightfillError(f"A record nests deeper than the limit of {MAX_NESTING} levels. Remove it.")
-    return _DECODER.decode(text)
 
 
 def _check_length(length: int) -> None:

@@ -1,11 +1,18 @@
 """Matching a layout's names to a file's, whatever their case, padding, spaces or underscores."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
+from itertools import islice
+from operator import itemgetter
+from typing import TypeVar
 
 from nightfill.errors import NightfillError
 from nightfill.layouts.layout import Layout
+
+HEADER_WITHIN = 100  # rows
+
+Row = TypeVar("Row")
 
 
 def matching(wanted: str, names: Collection[str]) -> list[str]:
@@ -15,6 +22,11 @@ def matching(wanted: str, names: Collection[str]) -> list[str]:
 
 def first_step(path: str, names: Collection[str]) -> tuple[list[str], str]:
     """The names at which a path starts, and the rest of it. A name may itself hold dots."""
+    return _first_step(path, tuple(names))
+
+
+@lru_cache(maxsize=2**10)  # a source's files mostly share their header
+def _first_step(path: str, names: tuple[str, ...]) -> tuple[list[str], str]:
     start = path
     while start:
         if found := matching(start, names):
@@ -39,28 +51,37 @@ def columns_by_role(layout: Layout, names: Collection[str]) -> dict[str, list[st
 
 
 def missing(layout: Layout, names: Collection[str]) -> list[str]:
-    found = columns_by_role(layout, names)
-    return [paths[0] for role, paths in layout.required().items() if role not in found]
-
-
-def require(layout: Layout, names: Collection[str]) -> None:
-    if absent := missing(layout, names):
-        raise NightfillError(
-            f"It has no column {', '.join(absent)}. Choose another preset, or name its columns in the "
-            "[input] settings; a CSV file may also need `separator`, or `columns` if it has no header."
-        )
+    """The required roles that have no column."""
+    return layout.missing(columns_by_role(layout, names))
 
 
 def needed(layout: Layout, header: list[str]) -> list[str]:
-    """The columns of a table that the layout reads."""
-    require(layout, header)
-    for path in (path for paths in layout.paths().values() for path in paths):
-        found, _ = first_step(path, header)
-        if len(found) > 1 and "*" not in path:
+    """The columns of a table that the layout reads. All of them if it lacks some, to propose others from."""
+    found = columns_by_role(layout, header)
+    for path in (path for role in found for path in layout.paths()[role]):
+        names, _ = first_step(path, header)
+        if len(names) > 1 and "*" not in path:
             raise NightfillError(
-                f"It has {len(found)} columns named {found[0]!r}. Rename or remove all but one."
+                f"It has {len(names)} columns named {names[0]!r}. Rename or remove all but one."
             )
-    return sorted({name for names in columns_by_role(layout, header).values() for name in names})
+    return sorted(set(header) if layout.missing(found) else set().union(*found.values()))
+
+
+def header_names(cells: list[str]) -> list[str]:
+    names = [cell.strip() for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def best_header(layout: Layout, rows: Iterable[Row], names_of: Callable[[Row], list[str]]) -> Row | None:
+    """The first row that has the required names; failing that, the fullest of those that come closest."""
+    ranked = []
+    for row in filter(names_of, islice(rows, HEADER_WITHIN)):
+        if not (absent := missing(layout, names_of(row))):
+            return row
+        ranked.append(((len(absent), -sum(map(bool, names_of(row)))), row))
+    return min(ranked, key=itemgetter(0))[1] if ranked else None
 
 
 @lru_cache(maxsize=2**14)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
@@ -16,10 +15,10 @@ import pyarrow.csv
 
 from nightfill.errors import NightfillError
 from nightfill.layouts import columns
-from nightfill.layouts.blocks import MAX_RECORD, SEEMS_CUT_OFF, Block, chunks, lines, open_text
+from nightfill.layouts.blocks import MAX_RECORD, SEEMS_CUT_OFF, Block, DataFile, chunks, lines
 from nightfill.layouts.layout import Layout
 
-HEADER_WITHIN = 100  # lines
+SEPARATORS = ",;\t|"
 
 
 @dataclass(frozen=True)
@@ -29,12 +28,13 @@ class Header:
     line: int
 
 
-def read_delimited(path: Path, layout: Layout) -> Iterator[Block]:
+def read_delimited(file: DataFile, layout: Layout) -> Iterator[Block]:
     csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
-    with open_text(path, layout.encoding) as text:
+    with file.text(layout.encoding) as text:
         header = _find_header(text, layout)
-        wanted = columns.needed(layout, header.names)
-        lines_read = header.line
+    wanted = columns.needed(layout, header.names)
+    with file.text(layout.encoding) as text:
+        lines_read = len(list(islice(lines(text), header.line)))
         for chunk in chunks(text):
             if (table := _parse_regular(chunk, header, wanted)) is not None:
                 block, count = Block(table, header.names), chunk.count("\n")
@@ -43,28 +43,38 @@ def read_delimited(path: Path, layout: Layout) -> Iterator[Block]:
             lines_read += count
             block.open_ended = not chunk.endswith("\n")
             yield block
+        if lines_read == header.line:
+            yield Block(text_table([], header.names, wanted), header.names)
+
+
+def text_table(rows: list[list[str]], header: list[str], wanted: list[str]) -> pa.Table:
+    places = {name: header.index(name) for name in wanted}
+    return pa.table({name: pa.array([row[at] for row in rows], pa.string()) for name, at in places.items()})
 
 
 def _find_header(text: IO[str], layout: Layout) -> Header:
-    """The first row that has the required names; failing that, the one that comes closest."""
     if layout.columns:
-        return Header(list(layout.columns), layout.separator or ",", 0)
-    candidates, number = [], 0
-    for line in islice(lines(text), HEADER_WITHIN):
-        separator = layout.separator or max(",;\t|", key=line.count)
-        reader = csv.reader(chain([line], lines(text)), delimiter=separator, skipinitialspace=True)
-        cells = [cell.strip() for cell in next(reader)]
-        number += reader.line_num  # a quoted name can span lines
-        while cells and not cells[-1]:
-            cells.pop()
-        candidates.append(Header(cells, separator, number))
-        if not columns.missing(layout, cells):
-            return candidates[-1]
-    if any("\0" in name for header in candidates for name in header.names):
-        raise UnicodeError  # UTF-16 with no byte-order mark passes for UTF-8
-    if not any(header.names for header in candidates):
+        return Header(list(layout.columns), _separator(text.readline(MAX_RECORD), layout), 0)
+    header = columns.best_header(layout, _rows(text, layout), lambda row: row.names)
+    if header is None:
         raise NightfillError("It is empty. Export it again, or remove it.")
-    return min(candidates, key=lambda header: len(columns.missing(layout, header.names)))
+    if any("\0" in name for name in header.names):
+        raise UnicodeError  # UTF-16 passes for other encodings
+    return header
+
+
+def _rows(text: IO[str], layout: Layout) -> Iterator[Header]:
+    number = 0
+    for line in lines(text):
+        separator = _separator(line, layout)
+        reader = csv.reader(chain([line], lines(text)), delimiter=separator, skipinitialspace=True)
+        names = columns.header_names(next(reader))
+        number += reader.line_num  # a quoted name can span lines
+        yield Header(names, separator, number)
+
+
+def _separator(line: str, layout: Layout) -> str:
+    return layout.separator or max(SEPARATORS, key=line.count)
 
 
 def _parse_regular(chunk: str, header: Header, wanted: list[str]) -> pa.Table | None:
@@ -107,7 +117,9 @@ def _parse_by_row(
                     f"The quote that opens on line {lines_before + start + 1} is not closed properly. "
                     "Close it and double the quotes inside it, or deliver the whole file if it was cut off."
                 ) from None
-            broken[len(rows)], row = "stray quote", [""] * width
+            row = _with_escaped_quotes(own[start], header) or []
+            if not row:
+                broken[len(rows)], row = "stray quote", [""] * width
         else:
             if not "".join(row).strip():
                 continue
@@ -116,6 +128,12 @@ def _parse_by_row(
         rows.append(row)
     if len(rows) - 1 in broken and not chunk.endswith("\n"):
         raise NightfillError(SEEMS_CUT_OFF)
-    places = {name: header.names.index(name) for name in wanted}
-    table = pa.table({name: pa.array([row[at] for row in rows], pa.string()) for name, at in places.items()})
-    return Block(table, header.names, broken), reader.line_num
+    return Block(text_table(rows, header.names, wanted), header.names, broken), reader.line_num
+
+
+def _with_escaped_quotes(line: str, header: Header) -> list[str] | None:
+    """PHP and MySQL put a backslash before a quote inside a cell."""
+    with suppress(csv.Error):
+        row = next(csv.reader([line], delimiter=header.separator, escapechar="\\", strict=True))
+        return row if len(row) == len(header.names) else None
+    return None

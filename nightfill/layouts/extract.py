@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from nightfill.layouts.layout import Layout
 
 NOT_A_VALUE = "\0not a value"  # stands for a list, an object or broken JSON where one value belongs
 DESCRIPTIONS = ("title", "category")
+NO_JSON = ("", "NULL", "\\N")  # how databases write an empty cell
 NO_TEXT = pa.scalar(None, pa.string())
 
 Values: TypeAlias = pa.Table | pa.Array | list[Any]
@@ -40,19 +42,34 @@ def extract(block: Block, layout: Layout) -> pa.Table:
         found = [_text(values, role) for values in _follow(block.records, path)]
         return [text.take(record) for text in found] if layout.expand else found
 
-    columns = {"record": pa.array(record)}
+    columns, nothing = {"record": pa.array(record)}, pa.nulls(len(record), pa.string())
     for role, paths in layout.paths().items():
         choices = [text for path in paths for text in read(role, path)]
-        columns[role] = pc.coalesce(*choices) if choices else pa.nulls(len(record), pa.string())
+        columns[role] = reduce(pc.coalesce, choices) if choices else nothing
     reasons = pa.array(block.broken.values(), pa.string())
     columns["broken"] = reasons.take(pc.index_in(columns["record"], pa.array(block.broken, pa.int64())))
-    return pa.table(columns)
+    rows = pa.table(columns)
+    return _split_baskets(rows, layout.split) if layout.split else rows
+
+
+def with_column(rows: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    at = rows.schema.get_field_index(name)
+    return rows.append_column(name, values) if at < 0 else rows.set_column(at, name, values)
 
 
 def map_distinct(values: pa.Array, convert: Callable[[Any], Any], to: pa.DataType) -> pa.Array:
     """Apply a Python function once to each distinct value. Nulls stay null."""
     encoded = pc.dictionary_encode(values)
     return pa.array([convert(value) for value in encoded.dictionary.to_pylist()], to).take(encoded.indices)
+
+
+def _split_baskets(rows: pa.Table, separator: str) -> pa.Table:
+    def items(cell: str) -> list[str | None]:
+        return [*filter(None, map(str.strip, cell.split(separator)))] or [None]
+
+    baskets = map_distinct(rows["item_id"].fill_null("").combine_chunks(), items, pa.list_(pa.string()))
+    rows = rows.take(pc.list_parent_indices(baskets))
+    return with_column(rows, "item_id", baskets.flatten())
 
 
 def _follow(values: Values, path: str) -> list[Values]:
@@ -90,7 +107,7 @@ def _as_list(value: Any) -> list[Any]:
     """A record with nothing to expand is still one row."""
     if isinstance(value, str) and value is not NOT_A_VALUE:
         try:
-            value = parse_json(value) if value.strip() else None
+            value = None if value.strip().upper() in NO_JSON else parse_json(value)
         except ValueError:
             value = NOT_A_VALUE
     return (value or [None]) if isinstance(value, list) else [value]
@@ -107,7 +124,7 @@ def _text(values: Values, role: str) -> pa.Array:
         text = _python_text(_to_python(values), role in DESCRIPTIONS)
     elif pa.types.is_floating(values.type):
         exact = 2.0 ** (53 if values.type == pa.float64() else 24)
-        text = map_distinct(values.cast(pa.float64()), lambda number: _float_text(number, exact), pa.string())
+        text = map_distinct(values.cast(pa.float64()), lambda number: float_text(number, exact), pa.string())
     elif pa.types.is_timestamp(values.type):
         text = values.cast(pa.timestamp("us", values.type.tz and "UTC"), safe=False).cast(pa.string())
     else:
@@ -133,11 +150,11 @@ def _value_text(value: Any, is_description: bool) -> str | None:
     if isinstance(value, list | dict):
         return NOT_A_VALUE
     if isinstance(value, float):
-        return _float_text(value, 2.0**53)
+        return float_text(value, 2.0**53)
     return str(value).encode(errors="backslashreplace").decode()  # JSON can hold half a character
 
 
-def _float_text(number: float, exact_up_to: float) -> str | None:
+def float_text(number: float, exact_up_to: float) -> str | None:
     """A float that may have lost digits gets an exponent, for which ids and times are rejected."""
     if math.isnan(number):
         return None

@@ -2,91 +2,162 @@
 
 import csv
 import gzip
+import io
+import zipfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
+from itertools import takewhile
+from pathlib import Path, PurePath
+from urllib.parse import unquote
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from python_calamine import CalamineError
 
 from nightfill.errors import NightfillError
 from nightfill.layouts import columns
-from nightfill.layouts.blocks import CUT_OFF, Block, chunks, is_gzip, open_text, parse_json
+from nightfill.layouts.advice import NeedsSettings
+from nightfill.layouts.blocks import BLOCK_RECORDS, CUT_OFF, Block, DataFile
 from nightfill.layouts.delimited import read_delimited
 from nightfill.layouts.layout import Layout
+from nightfill.layouts.records import read_json, read_xml_feed
+from nightfill.layouts.workbooks import read_workbook
 
 EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".inter", ".item"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
+    ".xml": "xml",
 }
-PARQUET_ROWS = 65_536
+MAX_MEMBERS, MAX_ARCHIVE_BYTES = 1000, 10 * 10**9  # unpacked
+# zipfile raises RuntimeError for a password, or for a compression that it lacks.
+UNREADABLE = (
+    *(OSError, RuntimeError, csv.Error, zlib.error, zipfile.BadZipFile),
+    *(pa.ArrowException, CalamineError, ParseError),
+)
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_blocks(path: Path, layout: Layout) -> Iterator[Block]:
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    kind = EXTENSIONS.get(extension) or layout.format or ("csv" if extension == ".txt" else None)
-    if kind is None:
-        raise NightfillError(
-            "Its name does not end in .csv, .tsv, .jsonl or .parquet, with or without .gz. "
-            "Convert or remove it, or set `format` in its [input] settings."
-        )
     try:
-        yield from {"csv": read_delimited, "jsonl": _read_json_lines, "parquet": _read_parquet}[kind](
-            path, layout
-        )
-    except UnicodeError:
-        raise NightfillError(
-            f"It is not {layout.encoding.upper()} text. Save it as UTF-8, or set `encoding` in its [input] "
-            'settings, such as encoding = "cp1252".'
-        ) from None
+        if path.suffix.lower() == ".zip":
+            yield from _read_archive(path, layout)
+        else:
+            yield from _read(_on_disk(path), path, layout)
     except EOFError:
         raise NightfillError(CUT_OFF) from None
-    except (OSError, csv.Error, zlib.error, pa.ArrowException) as error:
+    except UNREADABLE as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise NightfillError(f"It cannot be read ({cause}). Deliver a whole, readable copy.") from None
 
 
-def _read_json_lines(path: Path, layout: Layout) -> Iterator[Block]:
-    keys: set[str] = set()
-    with open_text(path, layout.encoding) as text:
-        for chunk in chunks(text):
-            if not keys and chunk.lstrip().startswith("["):
-                raise NightfillError("It is one JSON array. Write one object a line, as `jq -c '.[]'` does.")
-            block = _parse_json_lines(chunk)
-            keys.update(block.names)
-            yield block
-    if not keys:
-        raise NightfillError("It holds no JSON objects. Export it again, with one object a line.")
-    columns.require(layout, keys)
+def path_values(path: PurePath, layout: Layout) -> dict[str, str]:
+    """The columns that stand in a file's path, such as event=view/. With its bytes, they decide its rows."""
+    folders = takewhile(lambda folder: "=" in folder, reversed(path.parent.parts))
+    pairs = (folder.split("=", 1) for folder in folders)
+    values = {unquote(name): unquote(value).replace(HIVE_NULL, "") for name, value in pairs}
+    in_name = layout.columns_in_name and layout.columns_in_name.search(path.name)
+    return values | in_name.groupdict("") if in_name else values
 
 
-def _parse_json_lines(chunk: str) -> Block:
-    records: list[dict[str, object]] = []
-    broken = {}
-    for line in filter(str.strip, chunk.split("\n")):
-        try:
-            record = parse_json(line)
-        except ValueError:
-            record = None
-        if not isinstance(record, dict):
-            broken[len(records)], record = "not one JSON object on a line", {}
-        records.append(record)
-    if len(records) - 1 in broken and not chunk.endswith("\n"):
-        raise NightfillError(CUT_OFF)
-    return Block(records, sorted(set().union(*records)), broken)
+def _on_disk(path: Path) -> DataFile:
+    match path.suffix.lower():
+        case ".gz":
+            return DataFile(path.stem, lambda: io.BufferedReader(gzip.GzipFile(path)))
+        case ".zst":
+            return DataFile(path.stem, lambda: io.BufferedReader(pa.input_stream(path, "zstd")))
+    return DataFile(path.name, lambda: path.open("rb"))
 
 
-def _read_parquet(path: Path, layout: Layout) -> Iterator[Block]:
-    with gzip.open(path) if is_gzip(path) else path.open("rb") as source:
-        file = pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
-        header = file.schema_arrow.names
+def _read_archive(path: Path, layout: Layout) -> Iterator[Block]:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
+            raise NightfillError(
+                f"It is over the limit for archives, of {MAX_MEMBERS:,} files and "
+                f"{MAX_ARCHIVE_BYTES // 10**9} GB unpacked. Deliver its files unpacked."
+            )
+        files = {
+            member.filename: DataFile(member.filename, partial(archive.open, member.filename))
+            for member in members
+            if not member.is_dir() and not PurePath(member.filename).name.startswith((".", "_"))
+        }
+        data = [name for name, file in files.items() if _extension(file) in EXTENSIONS] or list(files)
+        if not data:
+            raise NightfillError("It is an empty archive. Export it again, or remove it.")
+        for name in data:
+            for block in _read(files[name], path.parent / name, layout):
+                block.left_out += [other for other in files if other not in data]
+                yield block
+
+
+def _read(file: DataFile, path: Path, layout: Layout) -> Iterator[Block]:
+    values = path_values(path, layout)
+    try:
+        for block in READERS[_format(file, layout)](file, layout):
+            yield _with_values(block, values)
+    except UnicodeError:
+        start = file.start()
+        wide = "utf-16" if start.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-16-le"
+        likely = wide if b"\0" in start else "cp1252"
+        cause = f"It is not {layout.encoding.upper()} text."
+        if likely == layout.encoding:
+            raise NightfillError(f"{cause} Save it as UTF-8, and remove `encoding`.") from None
+        raise NeedsSettings(cause, {"encoding": likely}, "save it as UTF-8") from None
+
+
+def _extension(file: DataFile) -> str:
+    return PurePath(file.name).suffix.lower()
+
+
+def _format(file: DataFile, layout: Layout) -> str:
+    if known := EXTENSIONS.get(_extension(file)) or layout.format:
+        return known
+    if _extension(file) not in ("", ".txt"):
+        raise NightfillError(
+            "Its name does not end in .csv, .tsv, .txt, .json, .jsonl, .parquet, .xlsx or .zip. "
+            f"Convert or remove it, or set `format` under {layout.TABLE} in nightfill.toml."
+        )
+    start = file.start()
+    return "parquet" if start.startswith(b"PAR1") else "jsonl" if start.startswith((b"{", b"[")) else "csv"
+
+
+def _with_values(block: Block, values: dict[str, str]) -> Block:
+    """A column of the file's own outranks one in its path."""
+    for name, value in values.items():
+        if not columns.matching(name, block.names):
+            block.names = [*block.names, name]
+            if isinstance(block.records, list):
+                block.records = [{**record, name: value} for record in block.records]
+            else:
+                block.records = block.records.append_column(name, pa.repeat(value, len(block.records)))
+    return block
+
+
+def _read_parquet(file: DataFile, layout: Layout) -> Iterator[Block]:
+    with file.open() as content:
+        source = content if content.seekable() else pa.BufferReader(content.read())
+        parquet = pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
+        header = parquet.schema_arrow.names
+        wanted = columns.needed(layout, header)
         # Spark and Hive write instants as INT96, which Arrow takes for times with no zone.
-        instants = {column.path for column in file.schema if column.physical_type == "INT96"}
-        for batch in file.iter_batches(
-            PARQUET_ROWS, columns=columns.needed(layout, header), use_threads=False
-        ):
+        instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
+        for batch in parquet.iter_batches(BLOCK_RECORDS, columns=wanted, use_threads=False):
             fields = [
                 f.with_type(pa.timestamp("us", "UTC")) if f.name in instants else f for f in batch.schema
             ]
             yield Block(pa.table(batch).cast(pa.schema(fields)), header)
+        if not parquet.metadata.num_rows:
+            yield Block(parquet.schema_arrow.empty_table(), header)
+
+
+READERS = {
+    "csv": read_delimited,
+    "jsonl": read_json,
+    "parquet": _read_parquet,
+    "xlsx": read_workbook,
+    "xml": read_xml_feed,
+}

@@ -2,18 +2,16 @@
 
 import re
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, LogLayout
+from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, Ids, LogLayout
 from nightfill.layouts.presets import preset
 from nightfill.section import Section
-
-DEFAULT_CATALOG = CatalogLayout()
 
 
 class Source(LogLayout):
@@ -30,7 +28,7 @@ class Source(LogLayout):
     def _over_preset(cls, own: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(own, dict):
             return validate(own)
-        base = _known(str(own.get("preset", "native"))).model_dump()
+        base = _known(str(own.get("preset", "native")), own.get("ids") == "literal").model_dump()
         # A column that the user names must be there: a typo may not turn every view into a purchase.
         base["optional"] = [role for role in base["optional"] if role not in own]
         merged = base | own
@@ -42,21 +40,31 @@ class Source(LogLayout):
         source._written = frozenset(own)
         return source
 
+    def required(self) -> list[str]:
+        named = (role for role, paths in self.paths().items() if paths and role in self._written)
+        return list(
+            dict.fromkeys([*super().required(), *(role for role in named if role not in self.optional)])
+        )
+
+    def facts_key(self) -> str:
+        return f"{self.files} {super().facts_key()}"
+
     def choices(self) -> dict[str, Any]:
         """The preset's name, and what the user set differently."""
-        base, own = preset(self.preset).model_dump(mode="json"), self.model_dump(mode="json")
+        base = preset(self.preset, self.ids == "literal").model_dump(mode="json")
+        own = self.model_dump(mode="json")
         own["events"] = dict(own["events"].items() - base["events"].items()) or base["events"]
         added = self.filters[len(base["filters"]) :]
         own["filters"] = [rule.model_dump(exclude_defaults=True) for rule in added] or base["filters"]
-        return {"preset": self.preset} | {
+        return {"preset": self.preset, "ids": self.ids} | {
             name: own[name] for name in base if name in self._written and own[name] != base[name]
         }
 
 
 @cache
-def plain_source(name: str) -> Source:
+def plain_source(name: str, ids: Ids = "resolved") -> Source:
     preset(name)  # refuses an unknown name in one line
-    return Source(preset=name)
+    return Source(preset=name, ids=ids)
 
 
 class Input(Section):
@@ -66,12 +74,22 @@ class Input(Section):
     """Where deliveries land, relative to the home or absolute. It is read with its subfolders."""
     pseudonymise: bool = True
     """Store a keyed hash in place of each user id that is an email address."""
+    ids: Ids = "resolved"
+    """resolved knows guests and reads 12.0 as 12; literal takes each user id as it is written."""
     never_suggest: tuple[str, ...] = ()
     """Item ids, such as postage, that stay in histories but are never suggested or inferred."""
     sources: tuple[Source, ...] = ()
     """Your own layouts, as [[input.sources]] tables. A file takes the first whose `files` it matches."""
     catalog: CatalogLayout | None = None
     """The layout of the files in catalog/, as an [input.catalog] table, if they have other columns."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_columns(cls, values: Any) -> Any:
+        for name in values if isinstance(values, dict) else ():
+            if name in Source.model_fields and name not in cls.model_fields:
+                raise ValueError(f"`{name}` belongs in a [[input.sources]] table")
+        return values
 
     @field_validator("preset")
     @classmethod
@@ -84,27 +102,34 @@ class Input(Section):
     def _start_from_presets(cls, sources: Any, info: ValidationInfo) -> Any:
         if not isinstance(sources, list | tuple):
             raise ValueError("write each source as a [[input.sources]] table")
-        default = info.data.get("preset", "native")
-        return [{"preset": default} | own if isinstance(own, dict) else own for own in sources]
+        shared = {name: info.data[name] for name in ("preset", "ids") if name in info.data}
+        return [shared | own if isinstance(own, dict) else own for own in sources]
 
     def source_for(self, path_in_inbox: str) -> Source:
         matching = (s for s in self.sources if fnmatchcase(path_in_inbox.lower(), s.files.lower()))
-        return next(matching, None) or plain_source(self.preset)
+        return next(matching, None) or plain_source(self.preset, self.ids)
 
     def id_as_read(self, user_id: str) -> str:
-        whole = any(layout.whole_number_ids for layout in (preset(self.preset), *self.sources))
+        whole = any(
+            layout.whole_number_ids for layout in (plain_source(self.preset, self.ids), *self.sources)
+        )
         return re.sub(WHOLE_NUMBER, r"\1", user_id) if whole else user_id
 
     def catalog_layout(self) -> CatalogLayout:
-        return self.catalog or DEFAULT_CATALOG
+        return self._catalog_layout
+
+    @cached_property
+    def _catalog_layout(self) -> CatalogLayout:
+        own = self.catalog.model_dump(exclude_unset=True) if self.catalog else {}
+        return CatalogLayout(**({"whole_number_ids": False} if self.ids == "literal" else {}) | own)
 
     def unsuggestible(self) -> set[str]:
         layouts = [preset(self.preset), *self.sources]
         return {*self.never_suggest, *(item for layout in layouts for item in layout.never_suggest)}
 
 
-def _known(name: str) -> LogLayout:
+def _known(name: str, literal_ids: bool = False) -> LogLayout:
     try:
-        return preset(name)
+        return preset(name, literal_ids)
     except NightfillError as error:
         raise ValueError(str(error)) from None

@@ -4,27 +4,54 @@ import hashlib
 import io
 import json
 import re
+from collections.abc import Collection
 from functools import cache, cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from nightfill.section import Section
 
-Paths = Annotated[
+Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
+Paths = Texts
 """Column names or dotted paths, which may hold `*`. In each row the first that has a value counts."""
 
-Role = Literal["event", "order_id", "title", "category", "available"]
+Role = Literal["event", "order_id", "title", "category", "available", "time_of_day"]
+BASIC_ROLES = ("user_id", "item_id", "timestamp", "event", "order_id", "title", "category", "available")
+DateOrder = Literal["day-first", "month-first"]
+Ids = Literal["resolved", "literal"]
 
-WHOLE_NUMBER = r"^(\d+)\.0+$"
+WHOLE_NUMBER = r"^'?(\d+)(?:\.0+)?$"  # as a float, or marked as text for a spreadsheet
 # The options that decide an event's ids and instant. Read under two values, one event would become two.
 IDENTITY = frozenset(
-    {"preset", "user_id", "item_id", "order_id", "whole_number_ids", "timestamp", "time_format", "timezone"}
+    {
+        "preset",
+        "ids",
+        "user_id",
+        "item_id",
+        "order_id",
+        "whole_number_ids",
+        "guests",
+        "zero_is_guest",
+        "split",
+    }
+    | {"timestamp", "time_of_day", "time_format", "date_order", "timezone"}
 )
 NOT_IN_FINGERPRINT = {"files", "never_suggest"}
+# Where a file with no event column may still tell views from purchases.
+EVENT_COLUMNS = ("event_type", "event_name", "action")
+POSSIBLE_EVENT_COLUMNS = (
+    *EVENT_COLUMNS,
+    "action_type",
+    "activity",
+    "behavio*",
+    "interaction*",
+    "kind",
+    "type",
+)
 
 _zones = cache(available_timezones)
 
@@ -32,7 +59,9 @@ _zones = cache(available_timezones)
 class Layout(Section):
     """What logs and catalogs have in common."""
 
-    format: Literal["csv", "jsonl", "parquet"] | None = None
+    TABLE: ClassVar[str]  # where it stands in nightfill.toml
+
+    format: Literal["csv", "jsonl", "parquet", "xlsx", "xml"] | None = None
     """For files whose names do not end in a known extension."""
     encoding: str = "utf-8"
     """The encoding of text files."""
@@ -49,8 +78,14 @@ class Layout(Section):
     """The roles whose columns a file may lack. Where `event` is one, a row without it is a purchase."""
     placeholders: tuple[str, ...] = ("null", "(not set)", "undefined", "\\N")
     """Values that stand for no id, in any letter case."""
-    whole_number_ids: bool = False
+    whole_number_ids: bool = True
     """Read the id 12345.0 as 12345."""
+    split: str | None = None
+    """What separates the items in one cell. Empty: a cell is one item, whatever it looks like."""
+    columns_in_name: re.Pattern[str] | None = None
+    """A regular expression for the file's name, whose named groups are read as columns."""
+    lines_without_item: Literal["reject", "filter"] = "reject"
+    """filter, where an export is expected to hold lines with no item."""
 
     @field_validator("encoding")
     @classmethod
@@ -65,8 +100,12 @@ class Layout(Section):
         """Where each role is read from."""
         return {"item_id": self.item_id, "title": self.title, "category": self.category}
 
-    def required(self) -> dict[str, tuple[str, ...]]:
-        return {role: paths for role, paths in self.paths().items() if paths and role not in self.optional}
+    def required(self) -> list[str]:
+        """The roles whose columns a file must have."""
+        return [role for role in BASIC_ROLES if getattr(self, role, ()) and role not in self.optional]
+
+    def missing(self, found: Collection[str]) -> list[str]:
+        return [role for role in self.required() if role not in found]
 
     def fingerprint(self, only: frozenset[str] | None = None) -> str:
         """Of the user's own choices, so that it outlasts a release that changes a default or a preset."""
@@ -90,13 +129,28 @@ class Layout(Section):
 
 
 class CatalogLayout(Layout):
+    TABLE = "[input.catalog]"
+
     item_id: Paths = Field(default=("item_id", "parent_asin", "asin", "item_id:token"), min_length=1)
     title: Paths = ("title", "*title:token*")
     category: Paths = ("category", "categories", "category_l1", "genre", "categories:token*", "genre:token*")
-    available: Paths = ("available",)
+    available: Paths = (
+        *("available", "availability", "in_stock", "stock_status"),
+        *("stock", "stock_quantity", "inventory", "inventory_quantity"),
+    )
+    product_id: Paths = ("product_id",)
+    off_sale: tuple[dict[str, re.Pattern[str]], ...] = ()
+    """Tables of columns and regular expressions. An item is off sale if it matches all of one table."""
+    from_product: tuple[str, ...] = ()
+    """The roles and `off_sale` columns that a variant takes from its product's row, where it has none."""
 
     def paths(self) -> dict[str, tuple[str, ...]]:
-        return {**super().paths(), "available": self.available}
+        return {
+            **super().paths(),
+            "available": self.available,
+            "product_id": self.product_id,
+            **{column: (column,) for rule in self.off_sale for column in rule},
+        }
 
 
 class Filter(Section):
@@ -125,8 +179,13 @@ class Filter(Section):
 
 
 class LogLayout(Layout):
+    TABLE = "[[input.sources]]"
+
+    ids: Ids = "resolved"
     user_id: Paths = Field(default=("user_id",), min_length=1)
     timestamp: Paths = Field(default=("timestamp",), min_length=1)
+    time_of_day: Paths = ("time_of_day", "time")
+    """Where the timestamp is only a date."""
     event: Paths = ("event",)
     order_id: Paths = ("order_id",)
     events: dict[str, Literal["view", "cart", "purchase", "skip"]] = Field(
@@ -134,12 +193,20 @@ class LogLayout(Layout):
     )
     """The kind of each event name, in any letter case."""
     filters: tuple[Filter, ...] = ()
-    time_format: str | None = None
-    """A strptime pattern, for times that are neither ISO 8601 nor epoch numbers."""
+    guests: tuple[str, ...] = (
+        *("guest", "anonymous", "unknown", "none", "nil", "nan", "na", "n/a", "#n/a", "<na>", "-", "-1"),
+    )
+    """User ids that stand for no shopper, in any letter case."""
+    zero_is_guest: bool | None = None
+    """Whether the user id 0 stands for no shopper. Unset: inferred once."""
+    mostly_guests: bool = False
+    """A file loads as long as one of its rows has a shopper and an item."""
+    time_format: Texts = ()
+    """strptime patterns, for times that cannot be read without. The first that fits counts."""
+    date_order: DateOrder | None = None
+    """Of dates such as 01/02/2025. Unset: inferred once."""
     timezone: str | None = None
     """The zone of times that carry none. Unset: the shop's."""
-    lines_without_item: Literal["reject", "filter"] = "reject"
-    """filter, where an export is expected to hold lines with no item."""
     fill_from_order: bool = False
     """Take a blank shopper, time or filter column from the other lines of the same order."""
     never_suggest: tuple[str, ...] = ()
@@ -154,31 +221,39 @@ class LogLayout(Layout):
 
     @field_validator("time_format")
     @classmethod
-    def _is_pattern(cls, pattern: str | None) -> str | None:
-        if pattern is None:
-            return None
-        codes = re.findall("%(.?)", pattern)
-        if (
-            not {"Y", "y"} & set(codes)
-            or not set(codes) <= set("aAbBdfHIjmMpSyYz")
-            or len(set(codes)) < len(codes)
-        ):
-            raise ValueError("use a pattern such as %d/%m/%Y %H:%M; ISO and epoch times need none")
-        return pattern
+    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            codes = re.findall("%(.?)", pattern)
+            if (
+                not {"Y", "y"} & set(codes)
+                or not set(codes) <= set("aAbBdfHIjmMpSyYz")
+                or len(set(codes)) < len(codes)
+            ):
+                raise ValueError("use a pattern such as %d/%m/%Y %H:%M; ISO and epoch times need none")
+        return patterns
 
     def paths(self) -> dict[str, tuple[str, ...]]:
         return {
             "user_id": self.user_id,
             "timestamp": self.timestamp,
+            # A user who lists a date column and a time column under `timestamp` means them to be joined.
+            "time_of_day": self.time_of_day and (*self.time_of_day, *self.timestamp[1:]),
             "event": self.event,
+            "possible event": POSSIBLE_EVENT_COLUMNS if self.event and "event" in self.optional else (),
             "order_id": self.order_id,
             **super().paths(),
             **{role: rule.column for role, rule in self.filter_roles().items()},
         }
 
-    def required(self) -> dict[str, tuple[str, ...]]:
-        optional = [role for role, rule in self.filter_roles().items() if rule.optional]
-        return {role: paths for role, paths in super().required().items() if role not in optional}
+    def required(self) -> list[str]:
+        return [
+            *super().required(),
+            *(role for role, rule in self.filter_roles().items() if not rule.optional),
+        ]
+
+    def facts_key(self) -> str:
+        """The name under which what is inferred about its files is recorded."""
+        return self.fingerprint(IDENTITY)
 
     def filter_roles(self) -> dict[str, Filter]:
         return {f"filter {number}": rule for number, rule in enumerate(self.filters, 1)}

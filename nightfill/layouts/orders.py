@@ -3,6 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nightfill.layouts.extract import with_column
 from nightfill.layouts.layout import LogLayout
 
 
@@ -21,4 +22,4 @@ def _fill(rows: pa.Table, role: str, order: pa.ChunkedArray) -> pa.Table:
     values = given.group_by("order").aggregate([("value", "min"), ("value", "max")])
     agreed = values.filter(pc.field("value_min") == pc.field("value_max"))
     filled = pc.coalesce(rows[role], agreed["value_min"].take(pc.index_in(order, agreed["order"])))
-    return rows.set_column(rows.column_names.index(role), role, filled)
+    return with_column(rows, role, filled)

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from nightfill.layouts.columns import columns_by_role
 from nightfill.layouts.layout import LogLayout
-from nightfill.layouts.times import parse_times
+from nightfill.layouts.times import looks_like_time, parse_times
 
 
 def last_cell_is_cut(rows: pa.Table, layout: LogLayout, header: list[str]) -> bool:
@@ -19,7 +19,11 @@ def last_cell_is_cut(rows: pa.Table, layout: LogLayout, header: list[str]) -> bo
         if last in usual or not any(form.startswith(last) for form in usual):
             return False
         text = rows["timestamp"][-1:].combine_chunks()
-        return len(usual) == 1 or not last or parse_times(text, "UTC", layout.time_format).null_count > 0
+        if len(usual) == 1 or not last:
+            return True
+        return parse_times(text, "UTC", layout.time_format).null_count > 0 and not looks_like_time(
+            text[0].as_py()
+        )
     if "event" in roles:
         names = pc.utf8_lower(rows["event"].fill_null(""))
         known = {*map(str.lower, layout.events), *pc.unique(names[:-1]).to_pylist()}

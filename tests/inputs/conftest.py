@@ -12,15 +12,16 @@ from nightfill.storage.erasures import Erased
 def read(tmp_path):
     """Read text, bytes or a path with a source's settings. Adds `rows`, `events` and `rejects`."""
 
-    def read(content, name="log.csv", *, zone="UTC", key=None, erased=(), **source):
+    def read(content, name="log.csv", *, zone="UTC", key=None, erased=(), facts=None, **source):
         path = content
         if isinstance(content, str | bytes):
             path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         reader = FileReader(
             path,
             Input(sources=[source]).sources[0],
-            ReadOptions(zone, date(2025, 6, 1), key, Erased.of(erased, b"key")),
+            ReadOptions(zone, date(2025, 6, 1), key, Erased.of(erased, b"key"), facts or {}),
         )
         batches = list(reader.batches())
         reader.rows = [row for good, _ in batches for row in good.to_pylist()]

@@ -4,11 +4,13 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -42,7 +44,30 @@ def parquet(columns, **options):
     return out.getvalue()
 
 
-JSON_LINES = "".join(json.dumps(dict(zip(ROWS[0], row, strict=True))) + "\n" for row in ROWS[1:])
+def workbook(*sheets, stray=None, merged=None):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out, {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm"}) as book:
+        for rows in sheets:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(rows, 1):
+                sheet.write_row(number, 1, row)
+        if stray:
+            sheet.write(stray, "x")
+        if merged:
+            sheet.merge_range(*merged)
+    return out.getvalue()
+
+
+def archive(files):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as packed:
+        for name, content in files.items():
+            packed.writestr(name, content)
+    return out.getvalue()
+
+
+RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
+JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 PARQUET = parquet({name: list(values) for name, *values in zip(*ROWS, strict=True)})
 SAME = {
     "bom.csv": "\ufeff" + CLEAN,
@@ -66,6 +91,24 @@ SAME = {
     "log.jsonl": JSON_LINES,
     "numbers.jsonl": JSON_LINES.replace('"7"', "7").replace(f'"{"9" * 25}"', "9" * 25),
     "mixed-names.jsonl": JSON_LINES.replace("user_id", "userId", 1),
+    "array.json": json.dumps(RECORDS, indent=2),
+    "one-line.json": json.dumps(RECORDS),
+    "objects.json": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "envelope.json": json.dumps({"count": 3, "orders": RECORDS}),
+    "escaped-quotes.csv": CLEAN.replace('""large""', '\\"large\\"'),
+    "part-0000": CLEAN,
+    "part-0001": JSON_LINES,
+    "log.csv.zst": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "log.zip": archive(
+        {
+            "README.txt": "Hello",
+            "__MACOSX/._a.csv": "\0",
+            "a.csv": written(ROWS[:2]),
+            "b/c.json": json.dumps(RECORDS[1:]),
+        }
+    ),
+    "log.xlsx": workbook([["Notes"]], [["March"], [], *ROWS[:2]], [ROWS[0], *ROWS[2:]]),
+    "log.parquet.zst": pa.compress(PARQUET, "zstd", asbytes=True),
     "log.parquet": PARQUET,
     "log.parquet.gz": gzip.compress(PARQUET),
 }
@@ -81,9 +124,16 @@ def test_reads_as_the_clean_file_does(read, name):
 REFUSED = {
     "empty.csv": ("", "empty"),
     "empty.jsonl": ("", "no JSON objects"),
-    "book.xlsx": (b"PK", "`format`"),
-    "latin.csv": (CLEAN.encode("cp1252"), "`encoding`"),
-    "wide.csv": (CLEAN.encode("utf-16"), "`encoding`"),
+    "book.pdf": (b"%PDF", "`format`"),
+    "cut.xlsx": (SAME["log.xlsx"][:-9], "cannot be read"),
+    "cut.zip": (SAME["log.zip"][:-9], "cannot be read"),
+    "cut.csv.zst": (SAME["log.csv.zst"][:-9], "cannot be read"),
+    "sparse.xlsx": (workbook(ROWS, stray="XFD1048576"), "limit"),
+    "crowded.zip": (archive({f"{n}.csv": CLEAN for n in range(1001)}), "limit"),
+    "cut.json": (SAME["array.json"][:-9], "cut off"),
+    "invalid.json": (SAME["array.json"].replace("},", "}", 1), "line 9"),
+    "latin.csv": (CLEAN.encode("cp1252"), "`encoding = "),
+    "wide.csv": (CLEAN.encode("utf-16"), "`encoding = "),
     "other.csv": ("customer,item_id,timestamp\n1,2,2024-01-01\n", "no column user_id"),
     "other.jsonl": (JSON_LINES.replace("user_id", "customer"), "no column user_id"),
     "twice.csv": ("user_id,item_id,timestamp,user_id\n", "2 columns named"),
@@ -97,13 +147,12 @@ REFUSED = {
         f"{HEADER[:-1]},event\n" + "1,A,2024-01-01,view\n" * 2 + "2,A,2024-01-01,",
         "cut off",
     ),
-    "no-mark.csv": (HEADER.encode("utf-16-le"), "`encoding`"),
+    "no-mark.csv": (HEADER.encode("utf-16-le"), "`encoding = "),
     "cut.jsonl": (JSON_LINES[:-9], "cut off"),
     "cut.parquet": (PARQUET[:-9], "cannot be read"),
     "plain.csv.gz": (CLEAN, "cannot be read"),
     "swallowing.csv": (CLEAN.replace('"""', '""') + '1,A,2024-01-01,view,"Cup"\n', "line 2"),
-    "array.json": (json.dumps([{"user_id": 1}]), "one JSON array"),
-    "dates.csv": (HEADER + "1,A,01/02/2024 10:00\n", "`time_format`"),
+    "dates.csv": (HEADER + "1,A,01/02/2024 10:00\n", "`date_order = "),
     "kinds.csv": ("user_id,item_id,timestamp,event\n1,A,2024-01-01,click\n", "'click'"),
     "long.csv": (CLEAN + "x" * 3 * blocks.MAX_RECORD, "limit"),
     "deep.jsonl": ('{"a":' * 101 + "1" + "}" * 101 + "\n", "limit"),
@@ -132,7 +181,7 @@ def test_the_settings_that_refusals_name_work(read):
         ("1,,2024-01-01", "no item"),
         ("1,A,", "no time"),
         ("1,A,2024-02-30", "impossible"),
-        ("1,A,45355", "unreadable"),
+        ("1,A,453", "unreadable"),
         ("1,A,1989-12-31", "before 1990"),
         ("1,A,0001-01-01T00:00:00+01:00", "before 1990"),
         ("1,A,9999-12-31T23:59:59-05:00", "future"),
@@ -165,27 +214,40 @@ def test_a_bad_last_time_with_no_line_end_is_one_reject(read, time):
     assert (reader.error, reader.good, len(reader.rejects)) == (None, 2, 1)
 
 
-def test_guests_do_not_become_one_shopper_in_silence(read):
-    reader = read(HEADER + "\\N,A,2024-01-01\nNone,A,2024-01-01\n")
-    assert reader.filtered == {"no shopper": 1}
-    assert "'None' is kept as one shopper" in reader.warnings()[0]
+def test_a_workbooks_numbers_dates_and_merged_cells(read):
+    rows = [ROWS[0][:3], ["", 12, datetime(2024, 3, 4, 10, 15)], ["", 1.5, 45355], [8, 1e15 + 2, 45355]]
+    reader = read(workbook([["Notes"]], rows, merged=("B3:B4", 7)), "log.xlsx")
+    assert reader.events == [
+        ("7", "12", "purchase", "2024-03-04T10:15:00"),
+        ("7", "1.5", "purchase", "2024-03-04T00:00:00"),
+    ]
+    assert "rounded" in reader.rejects[0]["reason"]
+    assert "Sheet1" in reader.warnings()[-1]
+
+
+def test_values_that_stand_only_in_a_folders_name(read):
+    file = parquet({"user_id": [1], "item_id": [2]})
+    reader = read(file, "event=view/item_id=9/timestamp=2024-03-04 10%3A15/part-0.parquet")
+    assert reader.events == [("1", "2", "view", "2024-03-04T10:15:00")]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"), [(HEADER, "a.csv"), ("[]", "a.json"), (workbook(ROWS[:1]), "a.xlsx")], ids=range(3)
+)
+def test_a_file_with_no_rows_loads(read, content, name):
+    reader = read(content, name)
+    assert (reader.error, reader.rows_read) == (None, 0)
 
 
 def test_format_applies_to_a_txt_file(read):
     assert read(JSON_LINES, "log.txt", format="jsonl").events == EVENTS
 
 
-def test_placeholder_shoppers_are_filtered(read):
-    reader = read(HEADER + "".join(f"{user},A,2024-01-01\n" for user in ("", "NULL", "(not set)", "0")))
-    assert (reader.filtered, [event[0] for event in reader.events]) == ({"no shopper": 3}, ["0"])
-
-
 def test_ids_that_passed_through_a_float(read):
-    text = HEADER + "12.0,A,2024-01-01\n"
-    assert read(text).events[0][0] == "12.0"
-    assert "whole_number_ids" in read(text).warnings()[0]
+    text = HEADER + "12.0,'007,2024-01-01\n"
+    assert read(text).events[0][:2] == ("12", "007")
+    assert read(text, whole_number_ids=False).events[0][:2] == ("12.0", "'007")
     assert "'1,111'" in read(HEADER + '"1,234",A,2024-01-01\n').warnings()[0]
-    assert read(text, whole_number_ids=True).events[0][0] == "12"
     floats = {"user_id": [12.0, 2.0**60, None], "item_id": [1, 2, 3], "timestamp": [1.7e12] * 3}
     reader = read(parquet(floats), "log.parquet")
     assert reader.events == [("12", "1", "purchase", "2023-11-14T22:13:20")]

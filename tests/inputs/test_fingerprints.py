@@ -23,5 +23,5 @@ def test_only_a_change_to_how_files_are_read_changes_the_fingerprint():
 def test_a_release_may_change_a_preset(monkeypatch):
     before = [Source(preset="ga4", **own).fingerprint() for own in ({}, OWN)]
     later = LogLayout(item_id="sku", filters=[{"reason": "bot", "column": "agent", "matches": "bot"}])
-    monkeypatch.setattr(input_settings, "preset", lambda name: later)
+    monkeypatch.setattr(input_settings, "preset", lambda *_: later)
     assert [Source(preset="ga4", **own).fingerprint() for own in ({}, OWN)] == before

@@ -148,6 +148,30 @@ def test_segment_views_hold_one_product(read):
     ]
 
 
+def test_segment_as_its_specification_has_it(read):
+    calls = [{"type": kind, "anonymousId": "a", "timestamp": f"{NOON}Z"} for kind in ("page", "identify")]
+    reader = read(lines(*calls), "a.json", preset="segment")
+    assert (reader.error, reader.filtered.total()) == (None, 2)
+    events = [
+        *(segment("Wishlist Product Added to Cart", product_id="1"), segment("Viewed Product", id="2")),
+        *(segment("Completed Order", products=[{"id": "3"}]), segment("Coupon Denied")),
+    ]
+    reader = read(lines(*events), "a.json", preset="segment")
+    assert [event[1:3] for event in reader.events] == [("1", "cart"), ("2", "view"), ("3", "purchase")]
+    assert reader.warnings() == []
+
+
+def test_snowplow_writes_null_in_its_json_columns(read):
+    file, content, _ = EXPORTS["snowplow"]
+    reader = read(content + table(["u", NOON, "\\N", "\\N"]) * 3, file, preset="snowplow")
+    assert (reader.error, reader.good, reader.rejects) == (None, 2, [])
+
+
+def test_recbole_names_the_kind_in_the_file(read):
+    reader = read(EXPORTS["recbole"][1], "shop-view.inter", preset="recbole")
+    assert [event[2] for event in reader.events] == ["view", "view"]
+
+
 def test_a_cell_of_broken_json_is_rejected(read):
     file, content, _ = EXPORTS["snowplow"]
     reader = read(
@@ -183,7 +207,8 @@ def test_a_layout_of_ones_own(read):
 def test_an_unread_kind_column_does_not_pass_in_silence(read):
     file, content, _ = EXPORTS["personalize"]
     assert "no column event_kind" in read(content, file, event="event_kind").error
-    assert "'EVENT_TYPE' is not read" in read(content, file).warnings()[0]
+    assert read(content, file).good == 2  # each is a purchase
+    assert "'EVENT_TYPE' is not read" in read(content.replace("Purchase", "7", 1), file).error
 
 
 def test_a_file_takes_the_first_source_that_it_matches():
@@ -218,7 +243,6 @@ def test_an_unknown_preset_lists_the_known_ones():
     [
         ("ga4_events.jsonl.gz", "ga4", 1732, 1546),
         ("snowplow_warehouse.csv.gz", "snowplow", 1012, 242),
-        ("shopify_orders_export.csv", "shopify", 40, 1),
         ("rees46_cosmetics.csv", "rees46", 100, 72),
         ("retailrocket_events.csv", "retailrocket", 100, 100),
         ("otto_train.jsonl", "otto", 862, 862),

@@ -47,7 +47,30 @@ def test_a_time_with_no_zone_is_shop_time(time, zone):
 
 
 @pytest.mark.parametrize(
-    "text", ["01/02/2024", "20240102", "-1700000000", "2024-01-02-05:00", "2024-01-02 25:00"]
+    "text",
+    [
+        "01/02/2024",
+        "Mar 2024",
+        "14 Mar",
+        "2024-13-01 4:05 PM",
+        "14 Mar 2024 10:00 CST",
+        "1.7E+09",
+        "-1700000000",
+        "2024-01-02-05:00",
+        "2024-01-02 25:00",
+    ],
 )
 def test_nothing_is_guessed(text):
     assert parse(text) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("14 Mar 2025 16:05", "March 14, 2025 4:05 PM", "14-Mar-25 16:05", "2025.03.14 16:05"),
+        *("Fri, 14 Mar 2025 17:05:00 +0100", "Fri Mar 14 2025 17:05:00 GMT+0100 (CET)", "2025-03-14 4:05 pm"),
+        *("20250314160500", "45730.670139", "1.7419683E9"),
+    ],
+)
+def test_times_that_have_one_reading(text):
+    assert parse(text) == datetime(2025, 3, 14, 16, 5, tzinfo=UTC)
