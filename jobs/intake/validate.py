@@ -26,7 +26,7 @@ from nightfill.layouts.row_checks import ReadOptions
 SAMPLE_BLOCKS = 16  # about 64 MB of text, or a million rows of Parquet
 MAX_CHANGES = 8  # rounds of advice that are followed
 FEW_SHARED, ENOUGH_ITEMS = 0.2, 20
-SAME_ROW = ["user_id", "item_id", "event", "occurred_at", "order_id"]
+SAME_ROW = ["user_id", "anonymous_id", "item_id", "event", "occurred_at", "order_id", "quantity", "price"]
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def propose(file: Path, chosen: dict[str, Any], zone: str | None) -> tuple[dict[
     changes, found = _follow_advice(found, any_preset="preset" not in chosen)
     if kinds := guess_events(found.reader.unknown_events):
         changes["events"] = changes.get("events", {}) | kinds
+    if kinds or "preset" in changes:  # which may have a time zone of its own
         found = _read(file, Source(**chosen | changes), zone, {})
     if len(orders := set(found.reader.facts.date_orders.values())) == 1:
         changes["date_order"] = orders.pop()

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from nightfill.jobs.intake.validate import Validation
 
 SAMPLE_ROWS = 5
+SHOWN = (
+    *("user_id", "anonymous_id", "item_id", "product_id", "event", "day", "order_id"),
+    *("quantity", "price", "currency", "title", "category", "available"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +79,7 @@ def _show_tables(result: "Validation") -> None:
         if "day" in rows.column_names:
             first, last = pc.min_max(rows["occurred_at"]).as_py().values()
             print(f"From {first.astimezone(zone)} to {last.astimezone(zone)} ({zone})\n")
-        names = ("user_id", "item_id", "event", "day", "order_id", "title", "category", "available")
-        shown = [name for name in names if name in rows.column_names and rows[name].null_count < len(rows)]
+        shown = [name for name in SHOWN if name in rows.column_names and rows[name].null_count < len(rows)]
         print_table(
             shown, [[*row.values()] for row in rows.select(shown)[:SAMPLE_ROWS].to_pylist()], "First rows"
         )

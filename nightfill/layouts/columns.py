@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import TypeVar
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import Layout
+from nightfill.layouts.layout import BASIC_ROLES, Layout
 
 HEADER_WITHIN = 100  # rows
 
@@ -58,7 +58,8 @@ def missing(layout: Layout, names: Collection[str]) -> list[str]:
 def needed(layout: Layout, header: list[str]) -> list[str]:
     """The columns of a table that the layout reads. All of them if it lacks some, to propose others from."""
     found = columns_by_role(layout, header)
-    for path in (path for role in found for path in layout.paths()[role]):
+    paths = layout.paths()
+    for path in (path for role in found.keys() & {*BASIC_ROLES, *layout.required()} for path in paths[role]):
         names, _ = first_step(path, header)
         if len(names) > 1 and "*" not in path:
             raise NightfillError(

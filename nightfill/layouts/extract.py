@@ -1,7 +1,7 @@
 """From a block of records to one column of text for each of a layout's roles."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -14,8 +14,10 @@ from nightfill.layouts.columns import first_step, matching
 from nightfill.layouts.layout import Layout
 
 NOT_A_VALUE = "\0not a value"  # stands for a list, an object or broken JSON where one value belongs
-DESCRIPTIONS = ("title", "category")
+DESCRIPTIONS = ("title", "category", "brand")
+AMOUNTS = ("quantity", "price", "line_total")
 NO_JSON = ("", "NULL", "\\N")  # how databases write an empty cell
+PAIR = {"key", "value"}
 NO_TEXT = pa.scalar(None, pa.string())
 
 Values: TypeAlias = pa.Table | pa.Array | list[Any]
@@ -45,6 +47,8 @@ def extract(block: Block, layout: Layout) -> pa.Table:
     columns, nothing = {"record": pa.array(record)}, pa.nulls(len(record), pa.string())
     for role, paths in layout.paths().items():
         choices = [text for path in paths for text in read(role, path)]
+        if role == "item_id":  # a placeholder for the variant must not hide the product
+            choices[:-1] = [without(text, layout.placeholders) for text in choices[:-1]]
         columns[role] = reduce(pc.coalesce, choices) if choices else nothing
     reasons = pa.array(block.broken.values(), pa.string())
     columns["broken"] = reasons.take(pc.index_in(columns["record"], pa.array(block.broken, pa.int64())))
@@ -55,6 +59,12 @@ def extract(block: Block, layout: Layout) -> pa.Table:
 def with_column(rows: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
     at = rows.schema.get_field_index(name)
     return rows.append_column(name, values) if at < 0 else rows.set_column(at, name, values)
+
+
+def without(text: pa.Array, placeholders: Collection[str]) -> pa.Array:
+    """Null in place of the placeholders, in any letter case."""
+    found = pc.is_in(pc.utf8_lower(text), pa.array([value.lower() for value in placeholders], pa.string()))
+    return pc.if_else(found, NO_TEXT, text) if found.true_count else text
 
 
 def map_distinct(values: pa.Array, convert: Callable[[Any], Any], to: pa.DataType) -> pa.Array:
@@ -68,6 +78,9 @@ def _split_baskets(rows: pa.Table, separator: str) -> pa.Table:
         return [*filter(None, map(str.strip, cell.split(separator)))] or [None]
 
     baskets = map_distinct(rows["item_id"].fill_null("").combine_chunks(), items, pa.list_(pa.string()))
+    several = pc.greater(pc.list_value_length(baskets), 1)
+    for role in set(AMOUNTS) & set(rows.column_names):  # they are the basket's, not an item's
+        rows = with_column(rows, role, pc.if_else(several, NO_TEXT, rows[role]))
     rows = rows.take(pc.list_parent_indices(baskets))
     return with_column(rows, "item_id", baskets.flatten())
 
@@ -79,6 +92,14 @@ def _follow(values: Values, path: str) -> list[Values]:
     if isinstance(values, pa.Table):
         names, rest = first_step(path, values.column_names)
         return [found for name in names for found in _follow(values[name].combine_chunks(), rest)]
+    if isinstance(values, pa.Array) and _holds_pairs(values.type):
+        key, _, rest = path.partition(".")
+        pairs, owners = values.flatten(), pc.list_parent_indices(values)
+        wanted = pc.equal(pairs.field("key"), key)
+        places = pc.index_in(pa.array(np.arange(len(values))), owners.filter(wanted))
+        return _follow(pairs.field("value").filter(wanted).take(places), rest)
+    if isinstance(values, pa.StructArray):
+        return _follow(pa.table(values.flatten(), [field.name for field in values.type]), path)
     objects = [value if type(value) is dict else _as_object(value) for value in _to_python(values)]
     ends: list[Values] = []
     if NOT_A_VALUE in objects:
@@ -90,6 +111,11 @@ def _follow(values: Values, path: str) -> list[Values]:
     for name in matching(names[0], keys - set(names)) if names else []:  # records that spell it otherwise
         children.append([None if names[0] in value else value.get(name) for value in objects])
     return [found for child in children for found in _follow(child, rest)] + ends
+
+
+def _holds_pairs(kind: pa.DataType) -> bool:
+    fields = kind.value_type if pa.types.is_list(kind) and pa.types.is_struct(kind.value_type) else ()
+    return {field.name for field in fields} == PAIR
 
 
 def _merge(spellings: list[Values], count: int) -> Values:
@@ -114,15 +140,17 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _as_object(value: Any) -> Any:
-    """The object in a cell of JSON text, or the first in a list that is not expanded."""
-    first = _as_list(value)[0]
+    """The object in a cell of JSON text, a list of keys and values as one, or the first in another list."""
+    first = (elements := _as_list(value))[0]
+    if isinstance(first, dict) and first.keys() == PAIR:
+        return {str(pair.get("key")): pair.get("value") for pair in elements if isinstance(pair, dict)}
     return first if isinstance(first, dict) or first is NOT_A_VALUE else {}
 
 
 def _text(values: Values, role: str) -> pa.Array:
     if isinstance(values, list) or pa.types.is_nested(values.type):
         text = _python_text(_to_python(values), role in DESCRIPTIONS)
-    elif pa.types.is_floating(values.type):
+    elif pa.types.is_floating(values.type) and role not in AMOUNTS:
         exact = 2.0 ** (53 if values.type == pa.float64() else 24)
         text = map_distinct(values.cast(pa.float64()), lambda number: float_text(number, exact), pa.string())
     elif pa.types.is_timestamp(values.type):

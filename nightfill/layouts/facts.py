@@ -1,4 +1,4 @@
-"""What is inferred about a source, once: the order of its dates, and whether the user id 0 is a guest."""
+"""What is inferred about a source, once: its order of dates, its decimal mark, and whether 0 is a guest."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.extract import extract
+from nightfill.layouts.amounts import decimal_mark
+from nightfill.layouts.extract import AMOUNTS, extract
 from nightfill.layouts.formats import read_blocks
-from nightfill.layouts.layout import DateOrder, Layout, LogLayout
+from nightfill.layouts.layout import DateOrder, DecimalMark, Layout, LogLayout
 from nightfill.layouts.times import NUMERIC_DATE
 
 SAMPLE_FILES, SAMPLE_ROWS = 32, 50_000
@@ -28,11 +29,13 @@ class SourceFacts(BaseModel):
 
     date_orders: dict[str, DateOrder] = {}  # by the dates' separator: a spreadsheet rewrites only some
     zero_is_guest: bool | None = None
+    decimal: DecimalMark | None = None
 
     def joined(self, later: Self) -> Self:
         """With what `later` adds. What is decided stays."""
         zero = later.zero_is_guest if self.zero_is_guest is None else self.zero_is_guest
-        return type(self)(date_orders=later.date_orders | self.date_orders, zero_is_guest=zero)
+        orders = later.date_orders | self.date_orders
+        return type(self)(date_orders=orders, zero_is_guest=zero, decimal=self.decimal or later.decimal)
 
 
 def settle_facts(
@@ -52,19 +55,22 @@ def settle_facts(
     for key, layout in sources.items():
         known = settled.get(key, SourceFacts())
         if sample := _sample(paths[key], layout):
-            settled[key] = infer(known, sample, paths[key], layout)
+            settled[key] = infer(known, sample, readable_rows(paths[key], layout), layout)
     return settled
 
 
-def infer(known: SourceFacts, rows: pa.Table, files: list[Path], layout: LogLayout) -> SourceFacts:
-    """With the facts that `rows` call for. An order of dates that they leave open is sought in `files`."""
+def infer(known: SourceFacts, rows: pa.Table, more: Iterator[pa.Table], layout: LogLayout) -> SourceFacts:
+    """With the facts that `rows` call for. An order of dates that they leave open is sought in `more`."""
     if layout.zero_is_guest is None and known.zero_is_guest is None and has_zero(rows):
         known = known.joined(SourceFacts(zero_is_guest=_zero_is_guest(rows, layout)))
+    if not (layout.decimal or known.decimal):
+        amounts = [chunk for role in AMOUNTS for chunk in rows[role].drop_null().chunks]
+        if any(amounts) and (mark := decimal_mark(pa.chunked_array(amounts))):
+            known = known.joined(SourceFacts(decimal=mark))
     if layout.time_format or layout.date_order:
         return known
     if unknown := {date[2] for date in _numeric_dates(rows["timestamp"])} - known.date_orders.keys():
         proved = _proved_orders(rows["timestamp"])
-        more = (rows for file in files for rows in _readable_rows(file, layout))
         while unknown - proved.keys() and (further := next(more, None)) is not None:
             proved = _proved_orders(further["timestamp"]) | proved
         known = known.joined(SourceFacts(date_orders=proved))
@@ -129,13 +135,14 @@ def _numeric_dates(times: pa.Array | pa.ChunkedArray) -> list[re.Match[str]]:
 def _sample(files: list[Path], layout: LogLayout) -> pa.Table | None:
     tables: list[pa.Table] = []
     for file in files[:: -(-len(files) // SAMPLE_FILES)]:
-        tables += islice(_readable_rows(file, layout), 1)
+        tables += islice(readable_rows([file], layout), 1)
         if sum(map(len, tables)) >= SAMPLE_ROWS:
             break
     return pa.concat_tables(tables) if tables else None
 
 
-def _readable_rows(file: Path, layout: LogLayout) -> Iterator[pa.Table]:
-    with suppress(NightfillError, pa.ArrowException, ValueError, OverflowError):  # its reader will say why
-        for block in read_blocks(file, layout):
-            yield extract(block, layout)
+def readable_rows(files: list[Path], layout: Layout) -> Iterator[pa.Table]:
+    for file in files:
+        with suppress(NightfillError, pa.ArrowException, ValueError, OverflowError):  # its reader says why
+            for block in read_blocks(file, layout):
+                yield extract(block, layout)

@@ -8,9 +8,9 @@ from nightfill.layouts.advice import NeedsSettings, toml_lines
 from nightfill.layouts.columns import as_spelled, matching
 from nightfill.layouts.facts import SourceFacts, date_orders, has_zero, zero_outshops
 from nightfill.layouts.layout import EVENT_COLUMNS, DateOrder, Layout, LogLayout
-from nightfill.layouts.log_rows import AMBIGUOUS_DATE, NO_SHOPPER
+from nightfill.layouts.log_rows import AMBIGUOUS_DATE
 from nightfill.layouts.proposals import basket_separator, guess_events
-from nightfill.layouts.row_checks import NO_ITEM
+from nightfill.layouts.row_checks import NO_ITEM, NO_SHOPPER
 from nightfill.layouts.tally import NAMED_EVENTS, Tally
 from nightfill.storage.erasures import REASON
 
@@ -101,13 +101,13 @@ def _check_event_names(layout: LogLayout, tally: Tally) -> None:
             raise NeedsSettings(cause, {"events": kinds})
         example = toml_lines({"events": {next(iter(tally.unknown_events)): "purchase"}})[0]
         raise NightfillError(
-            f"{cause} Map each to view, cart, purchase or skip under {layout.TABLE} in nightfill.toml, "
-            f"as in `{example}`."
+            f"{cause} Map each to view, cart, purchase, return or skip under {layout.TABLE} "
+            f"in nightfill.toml, as in `{example}`."
         )
 
 
 def _check_missing_ids(layout: Layout, tally: Tally) -> None:
-    no_shopper, no_item = tally.filtered[NO_SHOPPER], tally.filtered[NO_ITEM] + tally.rejected[NO_ITEM]
+    no_shopper, no_item = tally.lacking[NO_SHOPPER], tally.lacking[NO_ITEM]
     rows = tally.need_ids + tally.filtered[REASON]
     lacking = no_shopper + no_item
     limit = 1 if isinstance(layout, LogLayout) and layout.mostly_guests else ALMOST_ALL

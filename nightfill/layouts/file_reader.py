@@ -15,7 +15,7 @@ from nightfill.layouts.blocks import SEEMS_CUT_OFF, Block
 from nightfill.layouts.catalog_rows import check_catalog_rows
 from nightfill.layouts.columns import missing
 from nightfill.layouts.extract import extract, with_column
-from nightfill.layouts.facts import SourceFacts, date_orders, infer, order_votes
+from nightfill.layouts.facts import SourceFacts, date_orders, infer, order_votes, readable_rows
 from nightfill.layouts.file_checks import check_block, check_file
 from nightfill.layouts.formats import read_blocks
 from nightfill.layouts.layout import CatalogLayout, LogLayout
@@ -46,8 +46,9 @@ class FileReader(Tally):
         """The good rows and the rejected rows of each block."""
         try:
             self._prepare()
+            ahead = readable_rows([self.path], self.layout)  # read only to find the order of its dates
             for rows in self._rows(max_blocks):
-                checked = self._check(rows)
+                checked = self._check(rows, ahead)
                 rejected = checked.rejected()
                 self.add(checked, rejected)
                 yield checked.rows, rejected
@@ -69,6 +70,10 @@ class FileReader(Tally):
             found.append(
                 f"Unknown event names are left out: {self.unknown_names()}. Map them under `events`."
             )
+        found += [
+            f"In {count:,} row(s), {role} is unreadable, so it is null. If it is like 1,234, set `decimal`."
+            for role, count in self.unreadable.items()
+        ]
         if self.formatted_id:
             found.append(
                 f"Ids of the form {self.formatted_id!r} look like formatted numbers, and stay as written. "
@@ -88,10 +93,10 @@ class FileReader(Tally):
         elif first := next(read_blocks(self.path, self.layout), None):
             self.layout = platform_catalog(self.layout, first.names)
 
-    def _check(self, rows: pa.Table) -> CheckedRows:
+    def _check(self, rows: pa.Table, ahead: Iterator[pa.Table]) -> CheckedRows:
         if isinstance(self.layout, CatalogLayout):
             return check_catalog_rows(rows, self.layout, self.names)
-        self.facts = infer(self.facts, rows, [self.path], self.layout)
+        self.facts = infer(self.facts, rows, ahead, self.layout)
         if date_orders(self.layout, self.facts):
             self.order_votes += order_votes(rows["timestamp"])
         check_block(rows, self.layout, self, self.facts)

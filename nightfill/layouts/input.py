@@ -1,6 +1,7 @@
 """The [input] settings: which layout each file is read with."""
 
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, Self
 from pydantic import ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
 from nightfill.errors import NightfillError
-from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, Ids, LogLayout
+from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, Ids, Layout, LogLayout
 from nightfill.layouts.presets import preset
 from nightfill.section import Section
 
@@ -41,10 +42,13 @@ class Source(LogLayout):
         return source
 
     def required(self) -> list[str]:
-        named = (role for role, paths in self.paths().items() if paths and role in self._written)
+        named = (role for role in sorted(self._written & self.paths().keys()) if getattr(self, role))
         return list(
             dict.fromkeys([*super().required(), *(role for role in named if role not in self.optional)])
         )
+
+    def missing(self, found: Collection[str]) -> list[str]:
+        return Layout.missing(self, found) if "user_id" in self._written else super().missing(found)
 
     def facts_key(self) -> str:
         return f"{self.files} {super().facts_key()}"
@@ -75,7 +79,7 @@ class Input(Section):
     pseudonymise: bool = True
     """Store a keyed hash in place of each user id that is an email address."""
     ids: Ids = "resolved"
-    """resolved knows guests and reads 12.0 as 12; literal takes each user id as it is written."""
+    """resolved follows logins, knows guests and reads 12.0 as 12; literal takes ids as they are written."""
     never_suggest: tuple[str, ...] = ()
     """Item ids, such as postage, that stay in histories but are never suggested or inferred."""
     sources: tuple[Source, ...] = ()

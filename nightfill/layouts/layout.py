@@ -19,28 +19,23 @@ Texts = Annotated[
 Paths = Texts
 """Column names or dotted paths, which may hold `*`. In each row the first that has a value counts."""
 
-Role = Literal["event", "order_id", "title", "category", "available", "time_of_day"]
+Role = Literal[
+    "user_id", "anonymous_id", "time_of_day", "event", "order_id", "status", "quantity", "price",
+    "line_total", "currency", "product_id", "title", "category", "available",
+]  # fmt: skip
+Kind = Literal["view", "cart", "purchase", "cancel", "return", "remove_from_cart", "skip"]
 BASIC_ROLES = ("user_id", "item_id", "timestamp", "event", "order_id", "title", "category", "available")
 DateOrder = Literal["day-first", "month-first"]
+DecimalMark = Literal[".", ","]
 Ids = Literal["resolved", "literal"]
 
 WHOLE_NUMBER = r"^'?(\d+)(?:\.0+)?$"  # as a float, or marked as text for a spreadsheet
 # The options that decide an event's ids and instant. Read under two values, one event would become two.
 IDENTITY = frozenset(
-    {
-        "preset",
-        "ids",
-        "user_id",
-        "item_id",
-        "order_id",
-        "whole_number_ids",
-        "guests",
-        "zero_is_guest",
-        "split",
-    }
-    | {"timestamp", "time_of_day", "time_format", "date_order", "timezone"}
+    {"preset", "ids", "user_id", "anonymous_id", "guests", "zero_is_guest", "whole_number_ids"}
+    | {"item_id", "split", "order_id", "timestamp", "time_of_day", "time_format", "date_order", "timezone"}
 )
-NOT_IN_FINGERPRINT = {"files", "never_suggest"}
+NOT_IN_FINGERPRINT = {"files", "never_suggest", "full"}
 # Where a file with no event column may still tell views from purchases.
 EVENT_COLUMNS = ("event_type", "event_name", "action")
 POSSIBLE_EVENT_COLUMNS = (
@@ -74,6 +69,13 @@ class Layout(Section):
     item_id: Paths = Field(default=("item_id",), min_length=1)
     title: Paths = ("title",)
     category: Paths = ("category",)
+    product_id: Paths = ("product_id",)
+    """What the variants of one product share."""
+    price: Paths = ("price", "unit_price")
+    """Of one unit."""
+    currency: Paths = ("currency",)
+    decimal: DecimalMark | None = None
+    """The decimal mark, for amounts such as 1,234. Unset: inferred from the others."""
     optional: tuple[Role, ...] = ("event", "order_id", "title", "category", "available")
     """The roles whose columns a file may lack. Where `event` is one, a row without it is a purchase."""
     placeholders: tuple[str, ...] = ("null", "(not set)", "undefined", "\\N")
@@ -98,7 +100,10 @@ class Layout(Section):
 
     def paths(self) -> dict[str, tuple[str, ...]]:
         """Where each role is read from."""
-        return {"item_id": self.item_id, "title": self.title, "category": self.category}
+        return self._paths("item_id", "product_id", "title", "category", "price", "currency")
+
+    def _paths(self, *roles: str) -> dict[str, tuple[str, ...]]:
+        return {role: getattr(self, role) for role in roles}
 
     def required(self) -> list[str]:
         """The roles whose columns a file must have."""
@@ -138,7 +143,12 @@ class CatalogLayout(Layout):
         *("available", "availability", "in_stock", "stock_status"),
         *("stock", "stock_quantity", "inventory", "inventory_quantity"),
     )
-    product_id: Paths = ("product_id",)
+    product_id: Paths = ("product_id", "item_group_id")
+    brand: Paths = ("brand",)
+    url: Paths = ("url", "link")
+    image_url: Paths = ("image_url", "image_link")
+    full: bool | None = None
+    """Whether each file is the whole catalog, so that what it lacks goes off sale. Unset: inferred."""
     off_sale: tuple[dict[str, re.Pattern[str]], ...] = ()
     """Tables of columns and regular expressions. An item is off sale if it matches all of one table."""
     from_product: tuple[str, ...] = ()
@@ -147,8 +157,7 @@ class CatalogLayout(Layout):
     def paths(self) -> dict[str, tuple[str, ...]]:
         return {
             **super().paths(),
-            "available": self.available,
-            "product_id": self.product_id,
+            **self._paths("available", "brand", "url", "image_url"),
             **{column: (column,) for rule in self.off_sale for column in rule},
         }
 
@@ -162,6 +171,8 @@ class Filter(Section):
     unless: str | None = None
     optional: bool = False
     """A file may lack the column."""
+    becomes: Literal["cancel", "return"] | None = None
+    """Such purchases are not left out, but read as this."""
 
     @model_validator(mode="after")
     def _has_one_pattern(self) -> Self:
@@ -183,14 +194,21 @@ class LogLayout(Layout):
 
     ids: Ids = "resolved"
     user_id: Paths = Field(default=("user_id",), min_length=1)
+    anonymous_id: Paths = ("anonymous_id",)
+    """A guest's device. A row with both ids is a login on it."""
     timestamp: Paths = Field(default=("timestamp",), min_length=1)
     time_of_day: Paths = ("time_of_day", "time")
     """Where the timestamp is only a date."""
     event: Paths = ("event",)
     order_id: Paths = ("order_id",)
-    events: dict[str, Literal["view", "cart", "purchase", "skip"]] = Field(
-        default={"view": "view", "cart": "cart", "purchase": "purchase"}
-    )
+    status: Paths = ("status", "order_status")
+    quantity: Paths = ("quantity", "qty")
+    line_total: Paths = ("line_total",)
+    """For rows that have no price."""
+    events: dict[str, Kind] = {
+        **{"view": "view", "cart": "cart", "purchase": "purchase", "remove_from_cart": "remove_from_cart"},
+        **{"return": "return", "refund": "return", "login": "skip", "identify": "skip"},
+    }
     """The kind of each event name, in any letter case."""
     filters: tuple[Filter, ...] = ()
     guests: tuple[str, ...] = (
@@ -208,7 +226,7 @@ class LogLayout(Layout):
     timezone: str | None = None
     """The zone of times that carry none. Unset: the shop's."""
     fill_from_order: bool = False
-    """Take a blank shopper, time or filter column from the other lines of the same order."""
+    """Take a blank shopper, time, status, currency or filter column from the order's other lines."""
     never_suggest: tuple[str, ...] = ()
     """Item ids, such as postage, that stay in histories but are never suggested or inferred."""
 
@@ -234,13 +252,12 @@ class LogLayout(Layout):
 
     def paths(self) -> dict[str, tuple[str, ...]]:
         return {
-            "user_id": self.user_id,
-            "timestamp": self.timestamp,
-            # A user who lists a date column and a time column under `timestamp` means them to be joined.
+            **self._paths("user_id", "anonymous_id", "timestamp"),
+            # A date column and a time column that are both listed under `timestamp` are joined.
             "time_of_day": self.time_of_day and (*self.time_of_day, *self.timestamp[1:]),
             "event": self.event,
             "possible event": POSSIBLE_EVENT_COLUMNS if self.event and "event" in self.optional else (),
-            "order_id": self.order_id,
+            **self._paths("order_id", "status", "quantity", "line_total"),
             **super().paths(),
             **{role: rule.column for role, rule in self.filter_roles().items()},
         }
@@ -250,6 +267,10 @@ class LogLayout(Layout):
             *super().required(),
             *(role for role, rule in self.filter_roles().items() if not rule.optional),
         ]
+
+    def missing(self, found: Collection[str]) -> list[str]:
+        """A file of guests' rows needs no user id."""
+        return super().missing([*found, "user_id"] if "anonymous_id" in found else found)
 
     def facts_key(self) -> str:
         """The name under which what is inferred about its files is recorded."""

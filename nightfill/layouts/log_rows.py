@@ -8,14 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.layouts.blocks import MAX_ID
-from nightfill.layouts.extract import map_distinct
+from nightfill.layouts.extract import AMOUNTS, NO_TEXT, map_distinct, without
 from nightfill.layouts.facts import ZERO, SourceFacts, date_orders
-from nightfill.layouts.layout import LogLayout
+from nightfill.layouts.layout import Filter, LogLayout
+from nightfill.layouts.orders import change_kind, read_order_lines
 from nightfill.layouts.row_checks import (
+    NO_ITEM,
+    NO_SHOPPER,
+    SHOPPER_IDS,
     CheckedRows,
     ReadOptions,
     check_ids,
     read_ids,
+    read_product_ids,
     reject_broken,
     reject_nested,
     require_item,
@@ -26,7 +31,6 @@ from nightfill.storage.emails import HIDDEN, is_email, stored_id
 from nightfill.storage.erasures import REASON, Erased
 
 EARLIEST = date(1990, 1, 1)
-NO_SHOPPER = "no shopper"
 UNREADABLE_TIME = "impossible or unreadable time (other formats need `time_format`)"
 AMBIGUOUS_DATE = "date could be day-first or month-first (set `date_order`)"
 
@@ -42,40 +46,66 @@ def check_log_rows(
     _name_kinds(checked, layout)
     for role in checked.filled("item_id", "order_id"):
         checked[role] = read_ids(checked[role], layout)
-    checked.need_ids = len(checked.rows)
-    checked.filter(checked["user_id"].is_null(), NO_SHOPPER)
-    require_item(checked, checked["item_id"].is_null(), layout)
-    for role in checked.filled("user_id", "item_id", "order_id"):
+    # An event that cancels an order and lists no lines takes all of it back.
+    change_kind(checked, checked["item_id"].is_null(), "cancel", "return")
+    for role, rule in layout.filter_roles().items():
+        if rule.becomes:
+            change_kind(checked, _matches(checked[role], rule, layout), "purchase", rule.becomes)
+    read_order_lines(checked, layout, layout.decimal or facts.decimal)
+    _require_ids(checked, layout)
+    for role in checked.filled(*SHOPPER_IDS, "item_id", "order_id"):
         check_ids(checked, role)
     _read_times(checked, layout, options, facts)
+    read_product_ids(checked, layout)
     tidy_descriptions(checked, layout)
     return checked
 
 
 def _read_shoppers(checked: CheckedRows, layout: LogLayout, options: ReadOptions, facts: SourceFacts) -> None:
-    """A shopper may have been erased under their id as it is written, or as it is stored."""
-    _filter_erased(checked, options.erased)
-    users = written = checked["user_id"]
-    if pc.match_substring(users, "@").true_count:
-        checked.has_emails = True
-        users = map_distinct(users, lambda user: stored_id(user, options.key), pa.string())
     zero_is_guest = facts.zero_is_guest if layout.zero_is_guest is None else layout.zero_is_guest
-    guests = [*layout.guests, *(ZERO.to_pylist() if zero_is_guest else ())]
-    checked["user_id"] = users = read_ids(users, layout, guests)
-    if users is not written:
-        _filter_erased(checked, options.erased)
+    _store_ids(
+        checked, "user_id", layout, options, [*layout.guests, *(ZERO.to_pylist() if zero_is_guest else ())]
+    )
+    if checked.filled("anonymous_id"):
+        _store_ids(checked, "anonymous_id", layout, options, [*layout.guests, *ZERO.to_pylist()])
+        same = pc.equal(checked["anonymous_id"], checked["user_id"]).fill_null(False)
+        checked["anonymous_id"] = pc.if_else(same, NO_TEXT, checked["anonymous_id"])
 
 
-def _filter_erased(checked: CheckedRows, erased: Erased) -> None:
-    if theirs := erased.among(checked["user_id"]):
-        checked.filter(pc.is_in(checked["user_id"], theirs), REASON)
+def _store_ids(
+    checked: CheckedRows, role: str, layout: LogLayout, options: ReadOptions, guests: list[str]
+) -> None:
+    """A shopper may have been erased under their id as it is written, or as it is stored."""
+    _filter_erased(checked, role, options.erased)
+    ids = written = checked[role]
+    if pc.match_substring(ids, "@").true_count:
+        checked.has_emails = True
+        ids = map_distinct(ids, lambda user: stored_id(user, options.key), pa.string())
+    checked[role] = ids = read_ids(ids, layout, guests)
+    if ids is not written:
+        _filter_erased(checked, role, options.erased)
+
+
+def _filter_erased(checked: CheckedRows, role: str, erased: Erased) -> None:
+    if theirs := erased.among(checked[role]):
+        found = pc.is_in(checked[role], theirs)
+        # Whoever logs in on an erased shopper's device is someone else.
+        checked.filter(found if role == "user_id" else pc.and_(found, checked["user_id"].is_null()), REASON)
 
 
 def _apply_filters(checked: CheckedRows, layout: LogLayout) -> None:
     for role, rule in layout.filter_roles().items():
-        text = checked[role] if rule.optional else checked[role].fill_null("")
-        found = pc.match_substring_regex(text, rule.pattern, ignore_case=True)
-        checked.filter(found if rule.unless is None else pc.invert(found), rule.reason)
+        if not rule.becomes:
+            checked.filter(_matches(checked[role], rule, layout), rule.reason)
+
+
+def _matches(text: pa.Array, rule: Filter, layout: LogLayout) -> pa.Array:
+    if rule.becomes:
+        text = without(text, layout.placeholders)
+    found = pc.match_substring_regex(
+        text if rule.optional else text.fill_null(""), rule.pattern, ignore_case=True
+    )
+    return found if rule.unless is None else pc.invert(found)
 
 
 def _name_kinds(checked: CheckedRows, layout: LogLayout) -> None:
@@ -88,8 +118,43 @@ def _name_kinds(checked: CheckedRows, layout: LogLayout) -> None:
     for name, count in _count(checked.remove(checked["event"].is_null())["name"]).items():
         checked.unknown_events[HIDDEN if is_email(name) else name] += count
     checked.known_events = len(checked.rows)
+    if checked.filled("anonymous_id"):
+        _keep_logins(checked)
     for name, count in _count(checked.remove(pc.equal(checked["event"], "skip"))["name"]).items():
         checked.filtered[f"event {name}" if name else "no event name"] += count
+
+
+def _keep_logins(checked: CheckedRows) -> None:
+    """A row that would be skipped still links its two ids, and says nothing else."""
+    both = pc.and_(checked["user_id"].is_valid(), checked["anonymous_id"].is_valid())
+    change_kind(checked, both, "skip", "login")
+    is_login = pc.equal(checked["event"], "login")
+    for role in checked.filled(
+        "item_id", "product_id", "order_id", "title", "category", "currency", *AMOUNTS
+    ):
+        checked[role] = pc.if_else(is_login, NO_TEXT, checked[role])
+
+
+def _require_ids(checked: CheckedRows, layout: LogLayout) -> None:
+    def is_kind(*kinds: str) -> pa.Array:
+        return pc.is_in(checked["event"], pa.array(kinds))
+
+    def names_order(*kinds: str) -> pa.Array:
+        return pc.and_(is_kind(*kinds), checked["order_id"].is_valid())
+
+    no_shopper = pc.and_(checked["user_id"].is_null(), checked["anonymous_id"].is_null())
+    need_both = is_kind("view", "cart", "purchase")
+    checked.need_ids = need_both.true_count
+    if no_shopper.true_count:
+        checked.lacking[NO_SHOPPER] = pc.and_(need_both, no_shopper).true_count
+        checked.filter(pc.and_not(no_shopper, names_order("return", "cancel")), NO_SHOPPER)
+    if checked["item_id"].null_count:
+        checked.lacking[NO_ITEM] = pc.and_(
+            is_kind("view", "cart", "purchase"), checked["item_id"].is_null()
+        ).true_count
+        # A line with a title is one item whose id is missing, and must not take back its whole order.
+        needs_none = pc.or_(is_kind("login"), pc.and_(names_order("return"), checked["title"].is_null()))
+        require_item(checked, pc.and_not(checked["item_id"].is_null(), needs_none), layout)
 
 
 def _read_times(checked: CheckedRows, layout: LogLayout, options: ReadOptions, facts: SourceFacts) -> None:

@@ -25,6 +25,12 @@ USUAL_NAMES = {
     "user_id": [f"{_SHOPPER}{_ID}|uid", f"({_SHOPPER}|billing)?email(address)?", f"{_SHOPPER}(name)?"],
     "item_id": [f"{_ITEM}?sku", f"{_ITEM}{_ID}|asin|ean|upc|isbn|barcode", f"{_ITEM}(s|name|title)?|basket"],
     "order_id": [f"(order|invoice|transaction|receipt|basket){_ID}", "order|invoice|transaction|receipt"],
+    "anonymous_id": [f"(anonymous|device|cookie){_ID}"],
+    "quantity": [f"(line)?{_ITEM}?(quantity|qty)(ordered|sold)?|units|menge"],
+    "price": [f"(line)?({_ITEM}|unit)?price"],
+    "line_total": [f"(line|{_ITEM})(total|amount|revenue)"],
+    "currency": ["(order)?currency(code)?"],
+    "status": ["(order|financial|payment)(status|state)"],
     "title": [f"{_ITEM}(name|title)", f"{_ITEM}?description", _ITEM],
     "category": [f"{_ITEM}?(category|categories|department)(name)?|producttype"],
 }
@@ -34,7 +40,10 @@ USUAL_IN_CATALOGS = {
 }
 # Words in event names. The first that matches counts.
 USUAL_EVENTS = {
-    "remov|refund|return|cancel|wish|list|search|check.?out|(view|open).*(cart|basket)": "skip",
+    "wish|list|search|check.?out|(view|open).*(cart|basket)|visitor|request|policy": "skip",
+    "remov.*(cart|basket|bag|product|item)|(cart|basket|bag|product|item).*remov": "remove_from_cart",
+    "refund|return": "return",
+    "cancel": "cancel",
     "cart|basket|bag": "cart",
     "view|click|watch|visit|detail|^pv$": "view",
     "purchas|buy|bought|order|sale|sold|transaction|payment|paid": "purchase",

@@ -9,14 +9,16 @@ from datetime import date
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nightfill.layouts.amounts import parse_amounts
 from nightfill.layouts.blocks import MAX_ID, MAX_TEXT
-from nightfill.layouts.extract import NO_TEXT, NOT_A_VALUE, map_distinct, with_column
+from nightfill.layouts.extract import DESCRIPTIONS, NO_TEXT, NOT_A_VALUE, map_distinct, with_column, without
 from nightfill.layouts.facts import SourceFacts
-from nightfill.layouts.layout import WHOLE_NUMBER, Layout
+from nightfill.layouts.layout import WHOLE_NUMBER, DecimalMark, Layout
 from nightfill.storage.emails import HIDDEN, holds_email, redact, redact_column
 from nightfill.storage.erasures import Erased
 
-NO_ITEM = "no item"
+NO_ITEM, NO_SHOPPER = "no item", "no shopper"
+SHOPPER_IDS = ("user_id", "anonymous_id")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class CheckedRows:
         self.filtered: Counter[str] = Counter()
         self.unknown_events: Counter[str] = Counter()
         self.known_events = 0
-        self.need_ids = 0  # the rows that come far enough to need a shopper and an item
+        self.need_ids = 0  # the views, carts and purchases that no filter leaves out, or a catalog's rows
+        self.lacking: Counter[str] = Counter()  # how many of those have no shopper, or else no item
+        self.unreadable: Counter[str] = Counter()  # amounts, by role
         self.has_emails = False
         self._rejected: list[pa.Table] = []
 
@@ -94,12 +98,6 @@ def read_ids(text: pa.Array, layout: Layout, guests: Collection[str] = ()) -> pa
     return without(text, [*layout.placeholders, *guests])
 
 
-def without(text: pa.Array, placeholders: Collection[str]) -> pa.Array:
-    """Null in place of the placeholders, in any letter case."""
-    found = pc.is_in(pc.utf8_lower(text), pa.array([value.lower() for value in placeholders], pa.string()))
-    return pc.if_else(found, NO_TEXT, text) if found.true_count else text
-
-
 def require_item(checked: CheckedRows, lacking: pa.Array, layout: Layout) -> None:
     (checked.filter if layout.lines_without_item == "filter" else checked.reject)(lacking, NO_ITEM)
 
@@ -111,11 +109,32 @@ def check_ids(checked: CheckedRows, role: str) -> None:
     if pc.match_substring(checked[role], "\0").true_count:
         reject_nested(checked, role)
         checked.reject(pc.match_substring(checked[role], "\0"), f"NUL in {role}")
-    if role != "user_id":
+    if role not in SHOPPER_IDS:
         checked.reject(holds_email(checked[role]), f"{role} holds an email address")
     if pc.match_substring(checked[role], "+").true_count:
         rounded = pc.match_substring_regex(checked[role], r"^\d(\.\d+)?[eE]\+\d+$")
         checked.reject(rounded, f"{role} was rounded to a number such as 1.2E+15 (export it as text)")
+
+
+def read_amounts(checked: CheckedRows, role: str, layout: Layout, mark: DecimalMark | None) -> pa.Array:
+    """The numbers. The role's own column is left as text, and null where it stands for a blank."""
+    if not checked.filled(role):
+        return pa.nulls(len(checked.rows), pa.float64())
+    numbers = parse_amounts(checked[role], mark)
+    if numbers.null_count > checked[role].null_count:
+        checked[role] = without(checked[role], [*layout.placeholders, "nan", "none", "na", "n/a"])
+        checked.unreadable[role] += numbers.null_count - checked[role].null_count
+    return numbers
+
+
+def read_product_ids(checked: CheckedRows, layout: Layout) -> None:
+    """One that could not be an id is left out, and its row stays."""
+
+    def usable(text: str) -> str | None:
+        return text if len(text) <= MAX_ID and "\0" not in text and redact(text) == text else None
+
+    if checked.filled("product_id"):
+        checked["product_id"] = map_distinct(read_ids(checked["product_id"], layout), usable, pa.string())
 
 
 def tidy_descriptions(checked: CheckedRows, layout: Layout) -> None:
@@ -123,7 +142,7 @@ def tidy_descriptions(checked: CheckedRows, layout: Layout) -> None:
         text = " ".join(redact(text.replace("\0", ""))[:MAX_TEXT].split())
         return None if text in ("", HIDDEN) else unicodedata.normalize("NFC", text)
 
-    for role in checked.filled("title", "category"):
+    for role in checked.filled(*(role for role in DESCRIPTIONS if role in checked.rows.column_names)):
         checked[role] = without(map_distinct(checked[role], tidy, pa.string()), layout.placeholders)
 
 

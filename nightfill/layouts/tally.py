@@ -28,6 +28,8 @@ class Tally:
     unknown_events: Counter[str] = field(default_factory=Counter)
     known_events: int = 0
     need_ids: int = 0
+    lacking: Counter[str] = field(default_factory=Counter)
+    unreadable: Counter[str] = field(default_factory=Counter)
     order_votes: Counter[tuple[str, DateOrder]] = field(default_factory=Counter)
     has_emails: bool = False
     formatted_id: str | None = None
@@ -41,6 +43,8 @@ class Tally:
         self.filtered += checked.filtered
         self.known_events += checked.known_events
         self.need_ids += checked.need_ids
+        self.lacking += checked.lacking
+        self.unreadable += checked.unreadable
         self.has_emails |= checked.has_emails
         for name, count in checked.unknown_events.most_common():
             if name in self.unknown_events or len(self.unknown_events) < NAMED_EVENTS:

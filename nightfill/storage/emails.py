@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 HIDDEN = "[email]"
 
-_DOMAIN = r"(?!\dx\.)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,63}"  # logo@2x.png is an image
+_DOMAIN = r"(?:[\w-]{1,63}\.){1,8}(?!(?:png|jpe?g|gif|webp|avif|svg)\b)[^\W\d_]{2,63}"  # not logo@2x.png
 _PROVIDER = r"(?:gmail|googlemail|hotmail|outlook|yahoo|icloud|aol|gmx|protonmail)\b"  # typed with no ending
 _ADDRESS = re.compile(rf"\w[\w.%+'&=-]{{0,63}}@(?:{_DOMAIN}|{_PROVIDER})", re.IGNORECASE)
 

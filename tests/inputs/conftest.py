@@ -27,7 +27,12 @@ def read(tmp_path):
         reader.rows = [row for good, _ in batches for row in good.to_pylist()]
         reader.rejects = [row for _, bad in batches if bad for row in bad.to_pylist()]
         reader.events = [
-            (r["user_id"], r["item_id"], r["event"], r["occurred_at"].isoformat().removesuffix("+00:00"))
+            (
+                r["user_id"] or r["anonymous_id"],
+                r["item_id"],
+                r["event"],
+                r["occurred_at"].isoformat().removesuffix("+00:00"),
+            )
             for r in reader.rows
         ]
         return reader

@@ -80,3 +80,29 @@ def test_stock_as_platforms_write_it(read_catalog, column):
     }
     rows = read_catalog(f"item_id,{column}\n" + "".join(f"A,{form}\n" for form in forms))
     assert [row["available"] for row in rows] == list(forms.values())
+
+
+def test_what_a_storefront_needs(read_catalog):
+    def shown(content):
+        names = ("product_id", "price", "brand", "url", "image_url")
+        return [tuple(row[name] for name in names) for row in read_catalog(content)]
+
+    native = "item_id,product_id,price,brand,url,image_url\nA,P,$4.50,Acme,/a,/a@2x.png\nB,,,,,\n"
+    assert shown(native) == [("P", 4.5, "Acme", "/a", "/a@2x.png"), (None,) * 5]
+    shopify = (
+        "Handle,Title,Vendor,Variant SKU,Variant Price,Image Src\ncoat,Coat,Acme,S,80,a.jpg\ncoat,,,M,90,\n"
+    )
+    assert shown(shopify) == [("coat", price, "Acme", None, "a.jpg") for price in (80, 90)]
+    woocommerce = (
+        'SKU,Name,In stock?,Sale price,Regular price,Images,Parent\nS,Tee,1,8,9,"a.jpg, b.jpg",tee\n'
+    )
+    assert shown(woocommerce) == [("tee", 8, None, None, "a.jpg")]
+    merchant = (
+        "id,item_group_id,title,availability,price,link,image_link\nS,tee,Tee,in_stock,9.00 USD,/t,t.jpg\n"
+    )
+    assert shown(merchant) == [("tee", 9, None, "/t", "t.jpg")]
+
+
+def test_full_does_not_change_how_a_file_is_read():
+    full, plain = Input(catalog={"full": True}).catalog_layout(), Input().catalog_layout()
+    assert (full.full, plain.full, full.fingerprint()) == (True, None, plain.fingerprint())

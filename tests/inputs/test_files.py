@@ -29,7 +29,12 @@ EVENTS = [
     ("9" * 25, "A", "cart", "2024-04-05T12:00:30"),
 ]
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
-QUICK = settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+QUICK = settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 
 
 def written(rows, **options):

@@ -44,8 +44,8 @@ EXPORTS = {
     "online-retail": (
         "a.csv",
         "Invoice,StockCode,InvoiceDate,Customer ID\n"
-        "5,01,2024-07-01 13:00,u\n5,2.0,2024-07-01 13:00,u\nC6,2,2024-07-01 13:00,u\n7,2,2024-07-01 13:00,\n",
-        2,
+        "5,01,2024-07-01 13:00,u\n5,2.0,2024-07-01 13:00,u\n7,2,2024-07-01 13:00,\n",
+        1,
     ),
     "ga4": (
         "000000000000",
@@ -56,7 +56,7 @@ EXPORTS = {
     "segment": (
         "a.json",
         lines(segment("Order Completed", products=[{"product_id": "01"}, {"product_id": 2}]))
-        + lines(segment("Product Removed", product_id="3"), {"type": "identify", "userId": "u"}),
+        + lines(segment("Product Clicked", product_id="3"), {"type": "identify", "userId": "u"}),
         2,
     ),
     "snowplow": (
@@ -75,11 +75,15 @@ EXPORTS = {
         "a.csv",
         "Name,Email,Financial Status,Created at,Lineitem sku,Cancelled at\n"
         "#1,u,paid,2024-07-01 14:00:00 +0200,01,\n"
-        "#2,,,,4,\n"
-        "#2,u,paid,2024-07-01 15:00:00 +0200,3,2024-07-02 09:00:00 +0200\n"
         "#1,,,,2,\n"
         "#1,,,,,\n",
-        3,
+        1,
+    ),
+    "woocommerce": (
+        "a.csv",
+        "Order Number,Order Status,Order Date,Email (Billing),SKU\n"
+        "1,Completed,2024-07-01 21:00,u,01\n1,,,,2\n2,checkout-draft,2024-07-01 21:00,u,3\n",
+        1,
     ),
     "personalize": (
         "a.csv",
@@ -97,10 +101,10 @@ EXPORTS = {
             ["event_time", "event_type", "product_id", "user_id"],
             *(
                 ["2024-07-01 12:00:00 UTC", kind, item, "u"]
-                for kind, item in [("purchase", "01"), ("purchase", 2), ("remove_from_cart", 3)]
+                for kind, item in [("purchase", "01"), ("purchase", 2)]
             ),
         ),
-        1,
+        0,
     ),
     "otto": (
         "a.jsonl",
@@ -128,10 +132,11 @@ EXPORTS = {
 }
 
 
+@pytest.mark.parametrize("ids", ["resolved", "literal"])
 @pytest.mark.parametrize("name", preset_names())
-def test_preset(read, name):
+def test_preset(read, name, ids):
     file, content, filtered = EXPORTS[name]
-    reader = read(content, file, preset=name, zone="Asia/Tokyo")
+    reader = read(content, file, preset=name, ids=ids, zone="Asia/Tokyo")
     assert reader.events == [("u", "01", "purchase", NOON), ("u", "2", "purchase", NOON)]
     assert (reader.error, reader.rows_read, reader.warnings()) == (None, 2 + filtered, [])
     assert not any(row["title"] for row in reader.rows)
@@ -215,7 +220,7 @@ def test_a_file_takes_the_first_source_that_it_matches():
     sources = [{"files": "web/*", "preset": "ga4"}, {"files": "*.csv", "user_id": "buyer"}]
     chosen = validate_settings({"input": {"preset": "shopify", "sources": sources}}).input.source_for
     assert [(s.preset, s.user_id[0]) for s in map(chosen, ["web/2024/a.csv", "A.CSV", "a.jsonl"])] == [
-        *[("ga4", "user_pseudo_id"), ("shopify", "buyer"), ("shopify", "Email")]
+        *[("ga4", "user_id"), ("shopify", "buyer"), ("shopify", "Email")]
     ]
 
 
@@ -242,8 +247,8 @@ def test_an_unknown_preset_lists_the_known_ones():
     ("file", "name", "rows", "events"),
     [
         ("ga4_events.jsonl.gz", "ga4", 1732, 1546),
-        ("snowplow_warehouse.csv.gz", "snowplow", 1012, 242),
-        ("rees46_cosmetics.csv", "rees46", 100, 72),
+        ("snowplow_warehouse.csv.gz", "snowplow", 1012, 256),
+        ("rees46_cosmetics.csv", "rees46", 100, 92),
         ("retailrocket_events.csv", "retailrocket", 100, 100),
         ("otto_train.jsonl", "otto", 862, 862),
         ("amazon2018_reviews.jsonl", "amazon", 300, 300),

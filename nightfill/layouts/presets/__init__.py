@@ -11,6 +11,7 @@ from nightfill.layouts.columns import columns_by_role, matching, missing
 from nightfill.layouts.layout import CatalogLayout, LogLayout
 
 # The defaults under `ids = "literal"`, which infer nothing about an id or an instant.
+# A preset's own [literal] table says where its shopper is when logins are not followed.
 LITERAL = {
     "whole_number_ids": False,
     "guests": [],
@@ -29,8 +30,9 @@ def preset_names() -> list[str]:
 def preset(name: str, literal_ids: bool = False) -> LogLayout:
     if name not in preset_names():
         raise NightfillError(f"There is no preset {name!r}. Choose from: {', '.join(preset_names())}.")
-    settings = _presets(".")[name]
-    return LogLayout.model_validate({**LITERAL, **settings, "ids": "literal"} if literal_ids else settings)
+    settings = dict(_presets(".")[name])
+    without_logins = {"ids": "literal", "anonymous_id": [], **settings.pop("literal", {})}
+    return LogLayout.model_validate(LITERAL | settings | without_logins if literal_ids else settings)
 
 
 def better_preset(current: LogLayout, names: Collection[str]) -> str | None:
