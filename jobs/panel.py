@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.home import Home
-from nightfill.jobs.intake.items import items_on, stock_history
+from nightfill.jobs.intake.items import items_on
+from nightfill.jobs.intake.stock import stock_history
 from nightfill.jobs.intake.strays import last_trading_day
+from nightfill.jobs.products import Products
 from nightfill.models.data.catalog import Catalog
-from nightfill.models.data.interactions import HISTORY_COLUMNS, Interactions, to_date, to_day
+from nightfill.models.data.interactions import HISTORY_COLUMNS, LEDGER_COLUMNS, Interactions, to_date, to_day
 from nightfill.models.data.panel import panel
 from nightfill.storage.schemas import HISTORIES
 from nightfill.storage.shopper_table import ShopperTable
@@ -23,42 +25,53 @@ from nightfill.storage.transaction import Transaction
 def add_nights_panel(home: Home, lake: Transaction) -> None:
     """Whichever step needs it first builds it."""
     if not lake.parts("panel"):
-        lake.append("panel", _panel(home, lake, _nights_catalog(lake), lake.night.day).to_table())
+        lake.append("panel", _panel(home, lake, nights_products(lake), None, lake.night.day).to_table())
+
+
+def nights_products(lake: Snapshot) -> Products:
+    return Products(lake.dataset("items").to_table())
 
 
 def nights_panel(lake: Snapshot) -> Interactions:
-    return Interactions.from_table(lake.dataset("panel").to_table(), _nights_catalog(lake))
+    catalog = Catalog.from_table(nights_products(lake).as_items())
+    return Interactions.from_table(lake.dataset("panel").to_table(), catalog)
 
 
 def training_panel(home: Home, day: date) -> Interactions:
-    """Through that day, with the stock as it was known in each night."""
+    """Through that day, with the stock, the returns and the logins as they were known in each night."""
     with pinned_histories(home, day) as lake:
-        items = items_on(home, lake, day)
-        return _panel(home, lake, Catalog.from_table(items, stock_history(lake, items["item_id"])), day)
+        items = items_on(home, lake, day).table
+        stock = stock_history(lake, items, home.settings.input.catalog_layout().full)
+        return _panel(home, lake, Products(items), stock, day)
 
 
 @contextmanager
 def pinned_histories(home: Home, day: date) -> Iterator[Snapshot]:
     """A snapshot whose histories have all events through `day`, even those that no night has taken in."""
-    from nightfill.jobs.nightly.histories import update_histories  # `enrich` and `recommend` need no Spark
+    from nightfill.jobs.histories.update import update_histories  # `enrich` and `recommend` need no Spark
 
     with home.lake.draft() as lake:
         update_histories(home, lake, max(day, lake.commit.day or day))
         yield lake
 
 
-def history_rows(lake: Snapshot, where: pc.Expression) -> pa.RecordBatchReader:
-    batches = ShopperTable(lake, "histories").scan(None, HISTORY_COLUMNS, where)
-    return pa.RecordBatchReader.from_batches(pa.schema(map(HISTORIES.field, HISTORY_COLUMNS)), batches)
+def history_rows(lake: Snapshot, products: Products, where: pc.Expression) -> pa.RecordBatchReader:
+    columns = [*HISTORY_COLUMNS, *LEDGER_COLUMNS]
+    batches = ShopperTable(lake, "histories").scan(None, columns, where)
+    tables = (products.of(pa.table(batch)) for batch in batches)
+    schema = pa.schema(map(HISTORIES.field, columns))
+    return pa.RecordBatchReader.from_batches(
+        schema, (batch for rows in tables for batch in rows.to_batches())
+    )
 
 
-def _nights_catalog(lake: Snapshot) -> Catalog:
-    return Catalog.from_table(lake.dataset("items").to_table())
-
-
-def _panel(home: Home, lake: Snapshot, catalog: Catalog, day: date) -> Interactions:
+def _panel(home: Home, lake: Snapshot, products: Products, stock: pa.Table | None, day: date) -> Interactions:
     """Trends and held-out days count back from its last day, so it leaves out stray rows after that."""
-    data = panel(history_rows(lake, pc.field("day") <= day), catalog, home.settings.compute.panel_events)
+    rows, catalog = (
+        history_rows(lake, products, pc.field("day") <= day),
+        Catalog.from_table(products.as_items(), stock),
+    )
+    data = panel(rows, catalog, home.settings.compute.panel_events).through(to_day(day))
     days, counts = np.unique(data.day, return_counts=True)
     last = last_trading_day(dict(zip(map(to_date, days), counts.tolist(), strict=True)))
-    return data.where(data.day <= to_day(last)) if last else data
+    return data.through(to_day(last)) if last and to_day(last) < data.last_day else data

@@ -56,7 +56,10 @@ def demo(home: Home) -> Training:
 
 
 def _deliver(home: Home, file: Path, folder: Path) -> None:
-    """Copy the file under its own name: into subfolder 2, 3, ... if a different file has that name."""
+    """Copy the file under its own name: into subfolder 2, 3, ... if a different file has that name.
+
+    Folders such as event=view/ come along, since they are columns.
+    """
     if is_ignored(file.name):
         raise NightfillError(f"The name {file.name} marks a hidden or unfinished file. Rename it.")
     if file.resolve().is_relative_to(folder.resolve()):
@@ -65,8 +68,11 @@ def _deliver(home: Home, file: Path, folder: Path) -> None:
         raise NightfillError(
             f"The inbox {folder} is outside the home, so it is only read. Copy {file} there."
         )
+    columns = list(itertools.takewhile(lambda name: "=" in name, reversed(file.absolute().parent.parts)))[
+        ::-1
+    ]
     for place in itertools.chain([folder], (folder / str(number) for number in itertools.count(2))):
-        target = place / file.name
+        target = place.joinpath(*columns, file.name)
         if not target.exists():
             with file.open("rb") as original, home.store.writing(str(target.relative_to(home.root))) as copy:
                 shutil.copyfileobj(original, copy)

@@ -1,6 +1,7 @@
 """One installation's folder."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo
 
-from nightfill.errors import NightfillError, Refused
+from nightfill.errors import Damaged, NightfillError, Refused
 from nightfill.settings import Settings, load_settings
+from nightfill.storage.commit import Commit
 from nightfill.storage.lake import Lake
 from nightfill.storage.registry import Registry
 from nightfill.storage.store import Store
@@ -31,9 +33,12 @@ class Home:
         root = locate(folder)
         if not (root / SETTINGS_FILE).is_file():
             raise NightfillError(f"{root} has no {SETTINGS_FILE}. Run `nightfill init`, or pass --home.")
-        return cls(root, load_settings(root / SETTINGS_FILE))
+        literal_ids = False
+        with suppress(Damaged):  # which the next step reports
+            literal_ids = Commit.load(Store(root)).literal_ids
+        return cls(root, load_settings(root / SETTINGS_FILE, literal_ids))
 
-    @property
+    @cached_property
     def inbox(self) -> Path:
         return self.root / self.settings.input.inbox
 

@@ -109,12 +109,14 @@ class Settings(Section):
     serve: Serve = Serve()
 
 
-def load_settings(path: Path) -> Settings:
+def load_settings(path: Path, literal_ids: bool = False) -> Settings:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         _override_from_environment(values)
     except ValueError as error:
         raise NightfillError(f"Cannot read the settings in {path} or the environment: {error}.") from None
+    if literal_ids and isinstance(values.setdefault("input", {}), dict):
+        values["input"].setdefault("ids", "literal")
     return validate_settings(values)
 
 

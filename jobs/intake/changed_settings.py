@@ -2,21 +2,28 @@
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.jobs.intake.inbox import recorded_path
 from nightfill.layouts.layout import IDENTITY, Layout
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.snapshot import Snapshot
 
 
-def todays_fingerprints(home: Home, delivery: Delivery) -> tuple[str, str]:
-    """The `layout` and the `identity` that the settings now give its path."""
-    settings, file = home.settings.input, home.root / delivery.path
+def todays_layout(home: Home, delivery: Delivery) -> Layout | None:
+    """The one that the settings now give its path. They say nothing of an earlier inbox."""
+    settings, inbox = home.settings.input, recorded_path(home, home.inbox) + "/"
     if delivery.is_catalog:
-        layout: Layout = settings.catalog_layout()
-    elif file.is_relative_to(inbox := home.inbox):
-        layout = settings.source_for(file.relative_to(inbox).as_posix())
-    else:  # it came through an earlier inbox, of which the settings say nothing
-        return delivery.layout, delivery.identity
-    return layout.fingerprint(), layout.fingerprint(IDENTITY)
+        return settings.catalog_layout()
+    return settings.source_for(delivery.path.removeprefix(inbox)) if delivery.path.startswith(inbox) else None
+
+
+def todays_fingerprints(home: Home, delivery: Delivery) -> tuple[str, str]:
+    """Its `layout` and its `identity`."""
+    layout = todays_layout(home, delivery)
+    return (
+        (layout.fingerprint(), layout.fingerprint(IDENTITY))
+        if layout
+        else (delivery.layout, delivery.identity)
+    )
 
 
 def is_rezoned(home: Home, lake: Snapshot) -> bool:

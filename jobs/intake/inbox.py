@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.layouts.formats import path_values
 from nightfill.layouts.layout import CatalogLayout, LogLayout
 from nightfill.storage.deliveries import Signature
 
@@ -30,6 +31,10 @@ class InboxFile:
     @property
     def is_catalog(self) -> bool:
         return isinstance(self.layout, CatalogLayout)
+
+    @property
+    def path_values(self) -> dict[str, str]:
+        return path_values(self.location, self.layout)
 
     def has_changed(self) -> bool:
         return _signature(self.location) != self.signature

@@ -1,113 +1,86 @@
 """What is known of each item on a given day."""
 
-from collections.abc import Iterator
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from nightfill.home import Home
+from nightfill.jobs.intake.stock import OFF_SALE, UNLISTED, stock_after_each_catalog
 from nightfill.storage.deliveries import Delivery
-from nightfill.storage.holdings import NOBODY, Holdings, spans
-from nightfill.storage.schemas import ITEMS
+from nightfill.storage.holdings import NOBODY, Holdings
+from nightfill.storage.scans import count_by
+from nightfill.storage.schemas import DESCRIPTIONS, IS_OBSERVED, ITEMS
+from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
-UNLISTED, OFF_SALE, ON_SALE = range(3)
-STOCK = pa.schema({"item_id": pa.string(), "day": pa.date32(), "available": pa.bool_()})
+FIELDS = ["title", "category", "product_id", "price", "currency", "brand", "url", "image_url"]
+WEIGHTS = {"turn": "max", "lines": "sum", "stated_at": "max"}
 
 
-def items_on(home: Home, lake: Snapshot, day: date) -> pa.Table:
+class Items(NamedTuple):
+    table: pa.Table
+    cut_short: list[Delivery]  # the current catalogs that lost over half their items
+
+
+def items_on(home: Home, lake: Snapshot, day: date) -> Items:
     """Every item seen through `day` or listed in a catalog, by id. Nothing that a log said later shows."""
-    said = _statements(lake, day)
+    said, settings = _statements(lake, day), home.settings.input
     items = pc.unique(said["item_id"]).sort()
-
-    def last_word(column: str) -> pa.ChunkedArray:
-        stated = said.filter(pc.field(column).is_valid())
-        stated = stated.sort_by([("priority", "descending"), (column, "descending")])
-        return stated[column].take(pc.index_in(items, stated["item_id"]))  # finds the first
-
-    stock = np.full(len(items), UNLISTED)
-    for _, stock in _stock_after_each_catalog(lake, items):  # noqa: B007
-        pass
-    suggestible = pc.invert(pc.is_in(items, pa.array(home.settings.input.unsuggestible(), pa.string())))
-    columns = [
-        items,
-        last_word("title"),
-        last_word("category"),
-        stock != OFF_SALE,
-        suggestible,
-        stock != UNLISTED,
-    ]
-    return pa.table(columns, ITEMS)
-
-
-def stock_history(lake: Snapshot, items: pa.Array) -> pa.Table:
-    """A row for each night on which a catalog first listed an item, or changed its availability."""
-    by_night = {
-        catalog.night: stock for catalog, stock in _stock_after_each_catalog(lake, items) if catalog.night
-    }
-    before, changes = np.full(len(items), UNLISTED), [STOCK.empty_table()]
-    for night, stock in sorted(by_night.items()):
-        changed, before = np.flatnonzero(stock != before), stock
-        changes.append(
-            pa.table([items.take(changed), pa.repeat(night, len(changed)), stock[changed] == ON_SALE], STOCK)
-        )
-    return pa.concat_tables(changes)
-
-
-def _stock_after_each_catalog(lake: Snapshot, items: pa.Array) -> Iterator[tuple[Delivery, NDArray[np.int8]]]:
-    """A blank changes nothing. Where one file says both, the item is on sale."""
-    holdings, stock = Holdings.of(lake, "descriptions"), np.full(len(items), UNLISTED, np.int8)
-    rows = lake.dataset("descriptions").to_table(
-        ["number", "item_id", "available"], pc.field("day").is_null()
+    columns = {"item_id": items} | {field: _best(said, field, items) for field in FIELDS}
+    columns["product_id"] = products = pc.coalesce(columns["product_id"], items)
+    levels, cut_short = np.full(len(items), UNLISTED), {}
+    for catalog, levels, is_cut_short in stock_after_each_catalog(
+        lake, items, settings.catalog_layout().full
+    ):  # noqa: B007
+        cut_short[catalog.path] = catalog if is_cut_short else None
+    barred = pa.array(settings.unsuggestible(), pa.string())
+    columns["suggestible"] = pc.invert(pc.or_(pc.is_in(items, barred), pc.is_in(products, barred)))
+    columns["in_catalog"] = pc.is_in(items, said.filter(pc.field("turn") > 0)["item_id"].combine_chunks())
+    columns |= {"available": levels != OFF_SALE, "purchases": _purchases(lake, items, products)}
+    return Items(
+        pa.table([columns[name] for name in ITEMS.names], ITEMS), list(filter(None, cut_short.values()))
     )
-    rows = rows.sort_by("number")
-    numbers, item = rows["number"].to_numpy(), pc.index_in(rows["item_id"], items).to_numpy()
-    stated = pc.if_else(rows["available"], ON_SALE, OFF_SALE).fill_null(UNLISTED).to_numpy()
-    for catalog in (d for d in lake.deliveries if d.status == "loaded" and d.is_catalog):
-        held, stock = (
-            spans(*np.searchsorted(numbers, holdings.held_by([catalog.file_id]).bounds)),
-            stock.copy(),
-        )
-        stock[item[held[stock[item[held]] == UNLISTED]]] = ON_SALE
-        for level in (OFF_SALE, ON_SALE):
-            stock[item[held[stated[held] == level]]] = level
-        yield catalog, stock
+
+
+def _best(said: pa.Table, field: str, items: pa.Array) -> pa.ChunkedArray:
+    """The value in the latest catalog that has one, else the one on the most lines of the logs."""
+    stated = _weighed(said.filter(pc.field(field).is_valid()), ["item_id", field])
+    stated = stated.sort_by([(name, "descending") for name in (*WEIGHTS, field)])
+    return stated[field].take(pc.index_in(items, stated["item_id"]))  # finds the first
 
 
 def _statements(lake: Snapshot, day: date) -> pa.Table:
-    """The distinct things said of items, each with its highest priority: the turn, then the time."""
-    turns, keys = (
-        Holdings.of(lake, "descriptions").highest(_turns(lake.deliveries)),
-        ["item_id", "title", "category"],
-    )
-    found = [pa.schema([*map(ITEMS.field, keys), ("priority", pa.int64())]).empty_table()]
-
-    def highest(parts: list[pa.Table]) -> pa.Table:
-        rows = pa.concat_tables(parts).group_by(keys).aggregate([("priority", "max")])
-        return rows.rename_columns({"priority_max": "priority"})
-
-    known = pc.field("day").is_null() | (pc.field("day") <= day)
-    for rows in lake.dataset("descriptions").to_batches(["number", *keys, "stated_at"], known):
-        turn, seconds = (
-            turns.at(rows["number"].to_numpy()),
-            rows["stated_at"].cast(pa.int64()).fill_null(0).to_numpy() // 10**6,
-        )
+    """The distinct things said of items. A catalog's `turn` is its place among the deliveries, a log's 0."""
+    turns = {d.file_id: place * d.is_catalog for place, d in enumerate(lake.deliveries, 1)}
+    highest, keys = Holdings.of(lake, "descriptions").highest(turns), ["item_id", *FIELDS]
+    found = [
+        DESCRIPTIONS.empty_table().append_column("turn", pa.array([], pa.int64())).select([*keys, *WEIGHTS])
+    ]
+    for rows in lake.dataset("descriptions").to_batches(
+        filter=pc.field("day").is_null() | (pc.field("day") <= day)
+    ):
+        turn = highest.at(rows["number"].to_numpy())
         found.append(
-            pa.table(
-                rows.select(keys).append_column("priority", turn * 2**32 + seconds).filter(turn != NOBODY)
-            )
+            pa.table(rows.append_column("turn", turn).filter(turn != NOBODY)).select([*keys, *WEIGHTS])
         )
         if sum(map(len, found[1:])) > max(len(found[0]), 1_000_000):  # so that memory follows the items
-            found = [highest(found)]
-    return highest(found)
+            found = [_weighed(pa.concat_tables(found), keys)]
+    return _weighed(pa.concat_tables(found), keys)
 
 
-def _turns(deliveries: list[Delivery]) -> dict[str, int]:
-    """Catalogs speak last. Logs ingested together share a turn, so that their names decide nothing."""
-    last_batch = max((delivery.batch for delivery in deliveries), default=0)
-    return {
-        d.file_id: last_batch + place if d.is_catalog else d.batch for place, d in enumerate(deliveries, 1)
-    }
+def _weighed(said: pa.Table, keys: list[str]) -> pa.Table:
+    return said.group_by(keys).aggregate(list(WEIGHTS.items())).rename_columns([*keys, *WEIGHTS])
+
+
+def _purchases(lake: Snapshot, items: pa.Array, products: pa.Array) -> list[int]:
+    """They only choose among variants, so a shop with none is spared the count."""
+    if not pc.any(pc.not_equal(items, products)).as_py():
+        return [0] * len(items)
+    bought = ShopperTable(lake, "histories").scan(
+        None, ["item_id"], IS_OBSERVED & (pc.field("event") == "purchase")
+    )
+    counts = count_by("item_id", bought)
+    return [counts[item] for item in items.to_pylist()]

@@ -10,10 +10,16 @@ import pyarrow.dataset as ds
 from pyspark.sql import functions as F
 
 from nightfill.home import Home
+from nightfill.jobs.histories.order_lines import added_up
 from nightfill.jobs.intake.accounting import recount
+from nightfill.jobs.intake.corrections import note_corrections
 from nightfill.jobs.intake.deduplication import add_distinct
+from nightfill.jobs.intake.facts import record_facts, recorded_facts
 from nightfill.jobs.intake.staging import STAGED, StagedDelivery, stage
 from nightfill.jobs.intake.survey import Survey, UnreadDelivery
+from nightfill.jobs.upkeep.purge import SHOPPER, erase_guest_rows
+from nightfill.layouts.facts import settle_facts
+from nightfill.layouts.layout import LogLayout
 from nightfill.layouts.row_checks import ReadOptions
 from nightfill.progress import track
 from nightfill.spark import read_parquet, session
@@ -21,7 +27,8 @@ from nightfill.storage.deliveries import ROW_COUNTS, Delivery, Signature
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.holdings import Holdings
 from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
-from nightfill.storage.scans import distinct_shoppers, from_deliveries
+from nightfill.storage.scans import distinct, from_deliveries
+from nightfill.storage.schemas import CHANGED
 from nightfill.storage.transaction import Transaction
 
 BYTES_PER_TASK = 128 * 2**20
@@ -43,7 +50,9 @@ def load(home: Home, lake: Transaction, survey: Survey, unread: list[UnreadDeliv
     after = before | {delivery.file_id: delivery for delivery, _ in unread}
     places = {file_id: place for place, file_id in enumerate(after)}
     erased = Erasures.load(home.store).shoppers(home.store)
-    options = ReadOptions(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased)
+    facts = settle_facts([(file.location, file.layout) for _, file in unread], recorded_facts(lake))
+    options = ReadOptions(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased, facts)
+    is_new = pc.field("number") >= lake.commit.next_number
     with lake.store.scratch() as scratch:
         staged = _stage_all(home, [(places[u.delivery.file_id], u) for u in unread], options, scratch)
         after |= {each.delivery.file_id: each.delivery for each in staged}
@@ -53,6 +62,15 @@ def load(home: Home, lake: Transaction, survey: Survey, unread: list[UnreadDeliv
                 half.status, half.error = "retracted", HALF_WRITTEN
                 leaving.append(half)
         loaded = exchange(home, lake, list(after.values()), staged, leaving)
+    erase_guest_rows(
+        home, lake, distinct(lake.dataset("events").to_batches(["anonymous_id"], is_new), "anonymous_id")
+    )
+    if note_corrections(lake, [d for d in loaded.deliveries if d.file_id not in before]):
+        lake.save_deliveries(lake.deliveries)
+    layouts = {delivery.file_id: file.layout for delivery, file in unread}
+    for each in (each for each in staged if each.delivery.is_loaded_log):
+        if isinstance(layout := layouts[each.delivery.file_id], LogLayout):
+            record_facts(lake, layout.facts_key(), each.facts)
     lake.commit.timezone = options.timezone
     if any(each.has_emails for each in staged):
         lake.commit.email_key = fingerprint(options.key)
@@ -81,8 +99,10 @@ def exchange(
             unheld = pc.field("number").isin(numbers)
             if table == "events":
                 loaded.removed = len(numbers)
-                loaded.losers = distinct_shoppers(lake.dataset(table).to_batches(["user_id"], unheld))
-                lake.append("changed_shoppers", pa.table({"user_id": loaded.losers}))
+                part = lake.append("changed_shoppers", lake.dataset(table).to_batches(CHANGED.names, unheld))
+                loaded.losers = distinct(
+                    lake.dataset("changed_shoppers", [part]).to_batches({"user_id": SHOPPER})
+                )
             lake.delete(table, unheld)
     if leaving:
         lake.delete("rejected", from_deliveries(leaving))
@@ -108,7 +128,10 @@ def _add_staged(
         nearby |= (pc.field("day") >= min(days)) & (pc.field("day") <= max(days))
     failed = [each.place for each in staged if each.delivery.status != "loaded"]
     rows = read_parquet(session(home), _staged_files(lake, table, staged), STAGED[table])
-    return add_distinct(lake, table, rows.where(~F.col("place").isin(failed)), deliveries, nearby)
+    rows = rows.where(~F.col("place").isin(failed))
+    if table == "events" and any(each.has_line_details for each in staged):
+        rows = added_up(rows)
+    return add_distinct(lake, table, rows, deliveries, nearby)
 
 
 def _staged_files(lake: Transaction, table: str, staged: Sequence[StagedDelivery]) -> list[str]:

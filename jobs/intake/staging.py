@@ -10,16 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.jobs.intake.survey import UnreadDelivery
+from nightfill.layouts.extract import with_column
+from nightfill.layouts.facts import SourceFacts
 from nightfill.layouts.file_reader import FileReader
 from nightfill.layouts.row_checks import ReadOptions
 from nightfill.storage.deliveries import Delivery
-from nightfill.storage.schemas import DESCRIPTIONS, EVENTS, REJECTED
+from nightfill.storage.schemas import DESCRIPTIONS, EVENTS, HAS_LINE_DETAILS, KINDS, REJECTED, REVERSALS
 from nightfill.storage.store import Store
 from nightfill.storage.transaction import ParquetFile
 
 # In place of a number, a staged row has its delivery's place among all deliveries.
 PLACE = pa.field("place", pa.int32())
 STAGED = {"events": EVENTS.set(0, PLACE), "descriptions": DESCRIPTIONS.set(0, PLACE), "rejected": REJECTED}
+TEXTS = ("title", "category", "product_id")
 ROWS_DESCRIBED_AT_ONCE = 1_000_000
 
 
@@ -30,6 +33,8 @@ class StagedDelivery:
     folder: str  # holds <table>.parquet, with the rows of failed files still in it
     warnings: list[str] = field(default_factory=list)
     has_emails: bool = False
+    has_line_details: bool = False
+    facts: SourceFacts = field(default_factory=SourceFacts)
 
 
 def stage(
@@ -56,6 +61,7 @@ def _stage(
     for table, rows in () if file.error else _tables(reader, delivery.is_catalog):
         if table == "events":
             days.update(pc.unique(rows["day"]).to_pylist())
+            staged.has_line_details |= bool(rows.select(EVENTS.names[1:]).filter(HAS_LINE_DETAILS))
         label = pa.scalar(delivery.file_id) if table == "rejected" else pa.scalar(staged.place, PLACE.type)
         files[table].add(rows.append_column(STAGED[table].field(0), pa.repeat(label, len(rows))))
     if error := file.error or reader.error:
@@ -66,7 +72,7 @@ def _stage(
     delivery.filtered, delivery.rejected = reader.filtered.total(), reader.rejected.total()
     delivery.filtered_by_reason = dict(reader.filtered.most_common())
     delivery.first_day, delivery.last_day = min(days, default=None), max(days, default=None)
-    staged.warnings, staged.has_emails = reader.warnings(), reader.has_emails
+    staged.warnings, staged.has_emails, staged.facts = reader.warnings(), reader.has_emails, reader.facts
     return staged
 
 
@@ -78,8 +84,12 @@ def _tables(reader: FileReader, is_catalog: bool) -> Iterator[tuple[str, pa.Tabl
         if is_catalog:
             yield "descriptions", rows
             continue
-        yield "events", rows
-        said.append(rows.select(["item_id", "title", "category", "day", "occurred_at"]))
+        yield "events", _with_amounts_on_lines_only(rows)
+        said.append(
+            rows.select(["item_id", *TEXTS, "day", "occurred_at"]).filter(
+                pc.is_in(rows["event"], pa.array(KINDS))
+            )
+        )
         if sum(map(len, said)) >= ROWS_DESCRIBED_AT_ONCE:
             yield "descriptions", _descriptions(pa.concat_tables(said))
             said = []
@@ -87,11 +97,19 @@ def _tables(reader: FileReader, is_catalog: bool) -> Iterator[tuple[str, pa.Tabl
         yield "descriptions", _descriptions(pa.concat_tables(said))
 
 
+def _with_amounts_on_lines_only(rows: pa.Table) -> pa.Table:
+    """A view is the same event at any price."""
+    is_line = pc.is_in(rows["event"], pa.array(["purchase", *REVERSALS]))
+    for name in ("quantity", "price", "currency"):
+        rows = with_column(rows, name, pc.if_else(is_line, rows[name], None))
+    return rows
+
+
 def _descriptions(said: pa.Table) -> pa.Table:
     """An item's texts of each day. Of its mentions with no text, only the first day matters."""
     has_text = pc.or_(said["title"].is_valid(), said["category"].is_valid())
     said = said.append_column("text_day", pc.if_else(has_text, said["day"], None))
     said = said.append_column("text_at", pc.if_else(has_text, said["occurred_at"], None))
-    groups = said.group_by(["item_id", "title", "category", "text_day"], use_threads=False)
-    found = groups.aggregate([("day", "min"), ("text_at", "max")])
-    return found.rename_columns({"day_min": "day", "text_at_max": "stated_at"})
+    groups = said.group_by(["item_id", *TEXTS, "text_day"], use_threads=False)
+    found = groups.aggregate([("day", "min"), ("text_at", "max"), ("text_at", "count")])
+    return found.rename_columns({"day_min": "day", "text_at_max": "stated_at", "text_at_count": "lines"})

@@ -54,12 +54,13 @@ class Survey:
         copies: dict[tuple[str | None, bool], dict[str, InboxFile]] = defaultdict(dict)
         for file in self.files:
             copies[digests.get((file.path, file.signature)), file.is_catalog][file.path] = file
-        return [
-            UnreadDelivery(_read_with(delivery, file), file)
-            for delivery in wanted
-            if (places := copies[delivery.digest, delivery.is_catalog])
-            for file in [places.get(delivery.path) or next(iter(places.values()))]
-        ]
+        found = []
+        for delivery in wanted:
+            places = copies[delivery.digest, delivery.is_catalog]
+            alike = (file for file in places.values() if file.path_values == delivery.path_values)
+            if copy := places.get(delivery.path) or next(alike, None):
+                found.append(UnreadDelivery(_read_with(delivery, copy), copy))
+        return found
 
     def half_written(self, whole: UnreadDelivery) -> list[Delivery]:
         """Earlier readings of the file that stopped within a row, and may have invented an id or a time."""
@@ -75,7 +76,8 @@ class Survey:
 
     def _examine(self, file: InboxFile) -> UnreadDelivery | None:
         content = digest(file.location, Signature.parse(file.signature).size)
-        same = self._by_content[content, file.is_catalog]
+        twins = self._by_content[content, file.is_catalog]
+        same = [d for d in twins if d.path == file.path or d.path_values == file.path_values]
         if known := next((d for d in reversed(same) if self._is_the_file_of(d, file)), None):
             known.path, known.signature = file.path, file.signature
             self._present.add((file.path, file.signature))
@@ -95,7 +97,6 @@ class Survey:
             is_catalog=file.is_catalog,
             batch=self._batch,
             digest=content,
-            signature=file.signature,
         )
         return UnreadDelivery(_read_with(delivery, file), file)
 
@@ -120,8 +121,9 @@ class Survey:
 
 
 def _read_with(delivery: Delivery, file: InboxFile) -> Delivery:
+    place = {"path": file.path, "signature": file.signature, "path_values": file.path_values}
     layout = {"layout": file.layout.fingerprint(), "identity": file.layout.fingerprint(IDENTITY)}
-    return delivery.model_copy(update={"path": file.path, "signature": file.signature, **layout})
+    return delivery.model_copy(update=place | layout)
 
 
 def _is_newer(file: InboxFile, known: Delivery) -> bool:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from nightfill.home import Home
 from nightfill.jobs.monitoring.vitals import Vitals
 from nightfill.storage.record import Record
+from nightfill.storage.schemas import IS_OBSERVED
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
@@ -35,7 +36,7 @@ def track_hits(home: Home, lake: Snapshot) -> None:
     if not listed or (listed.day, listed.bundle) != (published.day, published.model_version):
         return
     if lake.night.day > listed.day:
-        since = (pc.field("day") > listed.day) & (pc.field("event") == "purchase")
+        since = (pc.field("day") > listed.day) & (pc.field("event") == "purchase") & IS_OBSERVED
         purchases = ShopperTable(lake, "histories").read(None, ["day", "user_id", "item_id"], since)
         of_buyers = pc.field("user_id").isin(pc.unique(purchases["user_id"]))
         lists = lake.dataset("recommendations").to_table(["user_id", "item_id", "rank"], of_buyers)

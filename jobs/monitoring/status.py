@@ -1,6 +1,7 @@
 """How a home stands. It reads only small records, so it answers during a night or with the database down."""
 
-from datetime import UTC, date, datetime
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -13,15 +14,18 @@ from nightfill.jobs.monitoring.volumes import Volume, overdue_day
 from nightfill.storage.deliveries import ROW_COUNTS, Delivery
 from nightfill.storage.registry import Training
 from nightfill.storage.runs import Run, Runs
+from nightfill.storage.snapshot import Snapshot
 
 # A night does not redo these, so it does not make up for their failure.
 WEEKLY_STEPS = {"train", "train_cart", "write_report", "prune"}
+NOTICE_LASTS = timedelta(days=7)
 
 
 class Status(BaseModel):
     format: int = 1
     home: Path
     problems: list[str]  # empty when all is well
+    notices: list[str]  # what may be as intended
     stale: bool
     published_day: date | None
     published_at: datetime | None
@@ -42,7 +46,8 @@ class Status(BaseModel):
 
 def status(home: Home) -> Status:
     now, night, last_runs = datetime.now(UTC), Vitals.load(home.store), _last_runs(home)
-    bundle, deliveries = home.registry.load().current_training, home.lake.snapshot().deliveries
+    lake = home.lake.snapshot()
+    bundle, deliveries = home.registry.load().current_training, lake.deliveries
     loaded = [file for file in deliveries if file.status == "loaded"]
     failed_files = [file for file in deliveries if file.status == "failed"]
     failed_runs = [run for run in last_runs if _is_unmended(run, night)]
@@ -55,6 +60,7 @@ def status(home: Home) -> Status:
             *(f"The last {run.step} {_ending(run)}" for run in failed_runs),
             *(f"{file.path} was not loaded. {file.error}" for file in failed_files),
         ],
+        notices=list(_notices(lake, now)),
         stale=bool(staleness),
         published_day=night.day,
         published_at=night.published_at,
@@ -72,6 +78,19 @@ def status(home: Home) -> Status:
         failed_runs=failed_runs,
         last_runs=last_runs,
     )
+
+
+def _notices(lake: Snapshot, now: datetime) -> Iterator[str]:
+    for path in lake.commit.night.cut_catalogs if lake.commit.night else ():
+        yield f"{path} has lost over half its items, so none went off sale. To settle that, set input.catalog.full."
+    loaded = {delivery.file_id: delivery for delivery in lake.deliveries if delivery.is_loaded_log}
+    for delivery in {delivery.path: delivery for delivery in loaded.values()}.values():
+        if delivery.lacks and delivery.lacks[0] in loaded and now - delivery.ingested_at < NOTICE_LASTS:
+            earlier, count = delivery.lacks
+            yield (
+                f"The new version of {delivery.path} lacks {count:,} event(s) of the one before, which stay. "
+                f"If it corrects that one, run `nightfill retract {earlier}`."
+            )
 
 
 def _staleness(night: Vitals, expected: date) -> list[str]:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from nightfill.home import Home
 from nightfill.jobs.monitoring.volumes import LEAST_SHARE, Volume, volumes
+from nightfill.jobs.products import Products
 from nightfill.storage.record import Record
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
@@ -115,6 +116,7 @@ def _unknown_item_share(home: Home, lake: Snapshot, recent: list[Volume]) -> flo
     if days and version:
         with suppress(ValueError):  # a damaged bundle is for the next night to report
             known = json.loads(home.store.read(f"{home.registry.folder}/{version}/vocabulary.json") or b"")
-            items = lake.dataset("events").to_table(["item_id"], pc.field("day") == days[-1])["item_id"]
-            return 1 - float(pc.mean(pc.is_in(items, pa.array(known, pa.string()))).as_py())
+            items = lake.dataset("events").to_table(["item_id"], pc.field("day") == days[-1])
+            items = Products(lake.dataset("items").to_table()).of(items)["item_id"].drop_null()
+            return pc.is_in(items, pa.array(known, pa.string())).false_count / len(items) if items else None
     return None

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from nightfill.home import Home
 from nightfill.jobs.bundles import load_bundle
 from nightfill.jobs.nightly.sharding import map_shards
-from nightfill.jobs.panel import add_nights_panel, nights_panel
+from nightfill.jobs.panel import add_nights_panel, nights_panel, nights_products
 from nightfill.jobs.steps import step
 from nightfill.models.data.gaps import Gaps
-from nightfill.models.data.interactions import HISTORY_COLUMNS
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.storage.scans import differences
 from nightfill.storage.schemas import FILLS
@@ -71,16 +70,21 @@ class Filler:
             lake.night.bundle,
         )
         model, panel = load_bundle(home, self.version).served, nights_panel(lake)
-        self.ranker = Ranker(model.bind(panel.catalog), panel)
+        self.ranker, self.products = Ranker(model.bind(panel.catalog), panel), nights_products(lake)
 
     def __call__(self, shard: pa.Table) -> pa.Table:
-        theirs = self.ranker.panel.others(self.histories.read(shard, HISTORY_COLUMNS))
+        history = self.histories.read(shard)
+        theirs = self.ranker.panel.others(self.products.of(history))
         gaps = Gaps.between_sessions(theirs, np.arange(len(theirs.user_ids)))
         ranking = self.ranker.for_others(theirs).fill(gaps, self.settings.fills_per_gap)
         gap, rank = np.nonzero((ranking.items >= 0) & (ranking.scores >= self.settings.min_confidence))
+        users, products = (
+            theirs.user_ids.take(gaps.user[gap]),
+            theirs.catalog.ids.take(ranking.items[gap, rank]),
+        )
         columns = {
-            "user_id": theirs.user_ids.take(gaps.user[gap]),
-            "item_id": theirs.catalog.ids.take(ranking.items[gap, rank]),
+            "user_id": users,
+            "item_id": self.products.variants(users, products, history, on_sale=False),
             "gap_start": gaps.first[gap],
             "gap_end": gaps.last[gap],
             "fill_rank": rank + 1,

@@ -23,14 +23,14 @@ def enriched_index(lake: Snapshot) -> pa.Table:
     )
 
 
-def observed_and_fills(lake: Snapshot, shard: pa.Table) -> tuple[pa.Table, pa.Table]:
+def history_and_fills(lake: Snapshot, shard: pa.Table) -> tuple[pa.Table, pa.Table]:
     """Of some entries of the `enriched_index`."""
     fills = shard.select(["user_id", "fills_part"]).rename_columns({"fills_part": "part"})
     return ShopperTable(lake, "histories").read(shard), ShopperTable(lake, "fills").read(fills)
 
 
 def interleave(observed: pa.Table, fills: pa.Table) -> pa.Table:
-    """Number both as one history. `observed` holds whole histories."""
+    """Number both as one history. `observed` holds all of each shopper's observed events."""
     halves = [
         rows.append_column("by", rows[day]).append_column("origin", pa.repeat(origin, len(rows)))
         for rows, day, origin in ((observed, "day", "observed"), (fills, "gap_end", "inferred"))

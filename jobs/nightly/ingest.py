@@ -22,7 +22,15 @@ def ingest(home: Home) -> list[Delivery]:
         survey = Survey(home, lake)
         if survey.unread:
             log.info("Reading %s new file(s)", f"{len(survey.unread):,}")
-            return load(home, lake, survey, survey.unread).deliveries
+            known = dict(lake.commit.facts)
+            new = load(home, lake, survey, survey.unread).deliveries
+            # What a new file proves, such as the order of its source's dates, may let an earlier one load.
+            if lake.commit.facts != known and any(d.status == "failed" for d in survey.deliveries):
+                survey = Survey(home, lake, retry_failed=True)
+                new = [d for d in new if d.status == "loaded"] + load(
+                    home, lake, survey, survey.unread
+                ).deliveries
+            return new
         if survey.deliveries != lake.deliveries:
             lake.save_deliveries(survey.deliveries)
         log.info("No new files")

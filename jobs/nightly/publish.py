@@ -3,20 +3,23 @@
 import json
 import logging
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nightfill.database.writer import Writer, writing
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.monitoring.hits import Hits
 from nightfill.jobs.monitoring.vitals import record_vitals
-from nightfill.jobs.nightly.enriched import enriched_index, interleave, observed_and_fills
+from nightfill.jobs.nightly.enriched import enriched_index, history_and_fills, interleave
 from nightfill.jobs.steps import locked, prepare, step
 from nightfill.progress import track
 from nightfill.storage.runs import HOME_LOCK, Runs
 from nightfill.storage.scans import from_deliveries
+from nightfill.storage.schemas import IS_OBSERVED, IS_REVERSAL, OBSERVED
 from nightfill.storage.shopper_table import shards, shoppers_with
 from nightfill.storage.snapshot import Snapshot
 
@@ -25,6 +28,17 @@ FILE_COLUMNS = {
     *("rows_read", "kept", "duplicate", "filtered", "rejected"),
 }
 MODEL_COLUMNS = {"version", "status", "reason", "recipe", "trained_through", "trained_at", "deleted"}
+REVERSAL_COLUMNS = [
+    "user_id",
+    "position",
+    "item_id",
+    "event",
+    "day",
+    "order_id",
+    "quantity",
+    "matched_quantity",
+]
+ALIAS_COLUMNS = ["user_id", "anonymous_id", "occurred_at"]
 CURVE_COLUMNS = ("position", "component", "epoch", "loss", "validation")
 EVENTS_AT_ONCE = 500_000
 
@@ -49,7 +63,7 @@ def publish(home: Home) -> None:
             )
         written = publish_histories(database, lake)
         database.replace("recommendations", lake.dataset("recommendations"))
-        database.replace("items", items)
+        database.replace("items", items.drop_columns("purchases"))
         database.replace("trending", trending.sort_by("rank"))
         database.replace("list_hits", pa.Table.from_pylist(Hits.load(home.store).model_dump()["days"]))
         database.replace("night", pa.Table.from_pylist([facts]))
@@ -68,9 +82,19 @@ def publish_histories(database: Writer, lake: Snapshot) -> int:
     outdated = index.join(
         pa.table({"user_id": database.clear_outdated_shoppers(index)}), "user_id", join_type="left semi"
     )
+    others: dict[str, list[pa.RecordBatch]] = {"reversals": [], "aliases": []}
+
+    def enriched(shard: pa.Table) -> list[pa.RecordBatch]:
+        history, fills = history_and_fills(lake, shard)
+        others["reversals"] += history.filter(IS_REVERSAL).select(REVERSAL_COLUMNS).to_batches()
+        others["aliases"] += history.filter(pc.field("event") == "login").select(ALIAS_COLUMNS).to_batches()
+        rows = interleave(history.filter(IS_OBSERVED).select(OBSERVED.names), fills)
+        return list(rows.to_batches(EVENTS_AT_ONCE // 4))
+
     pieces = track(shards(outdated, shoppers_with(lake, EVENTS_AT_ONCE)), "Publishing histories")
-    histories = (interleave(*observed_and_fills(lake, shard)) for shard in pieces)
-    database.copy("history", (batch for rows in histories for batch in rows.to_batches(EVENTS_AT_ONCE // 4)))
+    database.copy("history", chain.from_iterable(map(enriched, pieces)))
+    for table, batches in others.items():
+        database.copy(table, batches)
     return len(outdated)
 
 

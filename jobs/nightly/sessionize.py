@@ -4,9 +4,9 @@ import logging
 from datetime import date
 
 from nightfill.home import Home
+from nightfill.jobs.histories.update import update_histories
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
 from nightfill.jobs.intake.items import items_on
-from nightfill.jobs.nightly.histories import update_histories
 from nightfill.jobs.steps import step
 from nightfill.jobs.upkeep.forgetting import delete_overdue_bundles
 from nightfill.storage.night import Night
@@ -29,14 +29,15 @@ def sessionize(home: Home, day: date | None = None) -> Night:
             for catalog in catalogs:
                 catalog.night = day
             lake.save_deliveries(lake.deliveries)
+        items, cut_short = items_on(home, lake, day)
         night = Night(
             day=day,
             batch=max((delivery.batch for delivery in lake.deliveries), default=0),
             events_below=lake.commit.next_number,
             bundle=trainings.current,
             baseline=trainings.best_baseline,
+            cut_catalogs=tuple(catalog.path for catalog in cut_short),
         )
-        items = items_on(home, lake, day)
         if (
             shoppers
             or not previous

@@ -14,6 +14,7 @@ from nightfill.jobs.bundles import device
 from nightfill.jobs.intake.items import items_on
 from nightfill.jobs.intake.strays import last_trading_day
 from nightfill.jobs.panel import history_rows, pinned_histories
+from nightfill.jobs.products import Products
 from nightfill.jobs.steps import step
 from nightfill.jobs.training.promotion import TrainingRun
 from nightfill.models.cart.bundle import CartBundle
@@ -37,7 +38,8 @@ def train_cart(home: Home, day: date | None = None) -> Training:
     """On the views and carts through `day`. A refused or skipped challenger is an outcome, not an error."""
     day, settings, run = home.day_to_run(day), home.settings.train, TrainingRun(home, home.cart_registry)
     with pinned_histories(home, day) as lake:
-        sessions = Sessions.from_history(_latest_events(lake, day), items_on(home, lake, day))
+        products = Products(items_on(home, lake, day).table)
+        sessions = Sessions.from_history(_latest_events(lake, products, day), products.as_items())
     through = to_date(sessions.day[sessions.ends].max()) if len(sessions.ends) else None
     recipe = replace(CART_RECIPES[settings.recipe], seed=settings.seed)
     recipe = replace(recipe, passes=min(recipe.passes, settings.max_epochs or recipe.passes))
@@ -46,7 +48,7 @@ def train_cart(home: Home, day: date | None = None) -> Training:
     return run.record(through, partial(train_challenger, sessions, recipe, current, device(home), track))
 
 
-def _latest_events(lake: Snapshot, day: date) -> pa.Table:
+def _latest_events(lake: Snapshot, products: Products, day: date) -> pa.Table:
     """At most MAX_EVENTS views and carts: the latest days', and in a very busy shop only some shoppers'."""
     browsing = pc.field("event").isin(["view", "cart"])
     counts = count_by("day", lake.dataset("events").filter(browsing & (pc.field("day") <= day)))
@@ -54,4 +56,4 @@ def _latest_events(lake: Snapshot, day: date) -> pa.Table:
     days = sorted((day for day in counts if day <= last), reverse=True)
     kept = max(MIN_DAYS, sum(total <= MAX_EVENTS for total in accumulate(counts[day] for day in days)))
     latest = (pc.field("day") >= min(days[:kept], default=day)) & (pc.field("day") <= last)
-    return sample(history_rows(lake, browsing & latest), MAX_EVENTS)[0]
+    return sample(history_rows(lake, products, browsing & latest), MAX_EVENTS)[0]

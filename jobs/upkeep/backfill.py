@@ -14,8 +14,9 @@ from nightfill.jobs.intake.loading import load
 from nightfill.jobs.intake.survey import Survey
 from nightfill.jobs.nightly.night import run_night
 from nightfill.jobs.steps import locked, prepare, step
+from nightfill.jobs.upkeep.purge import SHOPPER
 from nightfill.storage.deliveries import Delivery
-from nightfill.storage.scans import distinct_shoppers
+from nightfill.storage.scans import distinct
 from nightfill.storage.snapshot import Snapshot
 from nightfill.storage.transaction import Transaction
 
@@ -76,8 +77,8 @@ def _reload(home: Home, lake: Transaction, first: date, last: date) -> Backfill:
     reread, new = loaded.deliveries[: len(again)], loaded.deliveries[len(again) :]
     refuse_losses(reread)
     added = lake.dataset("events").filter(is_new)
-    shoppers = distinct_shoppers(
-        [*added.to_batches(columns=["user_id"]), pa.record_batch({"user_id": loaded.losers})]
+    shoppers = distinct(
+        [*added.to_batches({"user_id": SHOPPER}), pa.record_batch({"user_id": loaded.losers})]
     )
     return Backfill(day, new, reread, gone, Change(added.count_rows(), loaded.removed, len(shoppers)))
 

@@ -1,21 +1,25 @@
 """Bringing a home in line with the erasure list."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
-from nightfill.jobs.intake.accounting import recount
+from nightfill.jobs.intake.accounting import erase_events
 from nightfill.jobs.monitoring.vitals import reset_usual_output
-from nightfill.storage.erasures import REASON, Erased, Erasures
-from nightfill.storage.holdings import Holdings
-from nightfill.storage.scans import count_by, distinct_shoppers
+from nightfill.storage.erasures import Erased, Erasures
+from nightfill.storage.scans import count_by, distinct
 from nightfill.storage.schemas import DERIVED, SCHEMAS
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.transaction import Transaction
 
 TABLES = [name for name, schema in SCHEMAS.items() if "user_id" in schema.names]
+SHOPPER = pc.coalesce(
+    pc.field("user_id"), pc.field("anonymous_id")
+)  # of an event, before logins are followed
 
 
 def is_purged(home: Home) -> bool:
@@ -36,12 +40,17 @@ def purge(home: Home) -> None:
         if report.startswith("reports/report-"):
             home.store.delete(report)
     with home.lake.transaction(grace=False) as lake:
-        everyone = distinct_shoppers(
-            batch for table in TABLES for batch in lake.dataset(table).to_batches(columns=["user_id"])
-        )
-        theirs = pc.field("user_id").isin(erased.among(everyone))
-        _remove_delivered_rows(lake, theirs, erased)
-        remove_derived_rows(lake, theirs)
+        events, broken = lake.dataset("events"), _theirs_in_any_column(lake, erased)
+        devices = distinct(events.to_batches(["anonymous_id"]), "anonymous_id")
+        users = distinct(batch for table in TABLES for batch in lake.dataset(table).to_batches(["user_id"]))
+        ids = erased.among(pa.concat_arrays([users, devices]))
+        numbers = np.sort(events.to_table(["number"], SHOPPER.isin(ids))["number"].to_numpy())
+        erase_events(lake, numbers, count_by("file_id", lake.dataset("rejected").filter(broken)))
+        lake.delete("rejected", broken)
+        # A guest whose login no night has taken in yet still has a history under their device's id.
+        guests = pa.array(erase_guest_rows(home, lake, devices), pa.string())
+        remove_derived_rows(lake, pc.field("user_id").isin(pa.concat_arrays([ids, guests])))
+        lake.delete("changed_shoppers", SHOPPER.isin(pa.concat_arrays([ids, guests])))
         lake.commit.purged = len(erasures.erased_at)
     reset_usual_output(home)
 
@@ -54,22 +63,15 @@ def remove_derived_rows(lake: Transaction, theirs: pc.Expression) -> None:
             lake.delete(table, theirs)
 
 
-def _remove_delivered_rows(lake: Transaction, theirs: pc.Expression, erased: Erased) -> None:
-    """They count as filtered from now on."""
-    numbers = np.sort(lake.dataset("events").to_table(["number"], theirs)["number"].to_numpy())
-    holdings, broken = Holdings.of(lake, "events"), _theirs_in_any_column(lake, erased)
-    events, rejected = holdings.count(numbers), count_by("file_id", lake.dataset("rejected").filter(broken))
-    if not events and not rejected:
-        return
-    for delivery in lake.deliveries:
-        if rows := events[delivery.file_id] + rejected[delivery.file_id]:
-            delivery.filtered_by_reason[REASON] = delivery.filtered_by_reason.get(REASON, 0) + rows
-            delivery.filtered += rows
-            delivery.rejected -= rejected[delivery.file_id]
-    lake.delete("events", theirs)
-    lake.delete("rejected", broken)
-    lake.replace("events_holdings", holdings.without(numbers).ranges)
-    recount(lake, lake.deliveries)
+def erase_guest_rows(home: Home, lake: Transaction, devices: pa.Array) -> list[str]:
+    """Those on these devices that were an erased shopper's. Returns the devices that one was logged in on."""
+    erasures = Erasures.load(home.store)
+    if not erasures.logins or not (logins := erasures.logins_on(home.store, devices)):
+        return []
+    from nightfill.jobs.histories.guests import erased_guest_rows  # it loads Spark
+
+    erase_events(lake, erased_guest_rows(home, lake, logins), Counter())
+    return list(logins)
 
 
 def _theirs_in_any_column(lake: Transaction, erased: Erased) -> pc.Expression:

@@ -6,6 +6,7 @@ from pathlib import Path
 from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.intake.facts import forget_unfounded_facts
 from nightfill.jobs.intake.inbox import digest, recorded_path
 from nightfill.jobs.intake.loading import exchange, load
 from nightfill.jobs.intake.survey import Survey
@@ -21,7 +22,9 @@ def retract(home: Home, file: Path) -> int:
         if delivery.status == "retracted":
             raise Refused(f"{delivery.path} is already retracted. For an earlier version, give its file_id.")
         delivery.status, delivery.error = "retracted", None
-        return exchange(home, lake, lake.deliveries, staged=[], leaving=[delivery]).removed
+        removed = exchange(home, lake, lake.deliveries, staged=[], leaving=[delivery]).removed
+        forget_unfounded_facts(home, lake)
+        return removed
 
 
 @step

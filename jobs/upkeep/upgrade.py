@@ -27,7 +27,7 @@ from nightfill.storage.emails import redact, redact_column, stored_id
 from nightfill.storage.night import Night
 from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
 from nightfill.storage.runs import Runs
-from nightfill.storage.scans import distinct_shoppers
+from nightfill.storage.scans import distinct
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.transaction import ParquetFile, Transaction
 
@@ -108,6 +108,7 @@ def _upgrade_delivered(home: Home, lake: Transaction, deliveries: list[Delivery]
             with closing(ParquetFile(lake.store, f"{folder}/{table}.parquet", schema)) as file:
                 for batch in old.batches(table):
                     rows = _without_emails(home, lake, pa.table(batch), table)
+                    rows = rows.append_column("lines", pa.repeat(1, len(rows)))  # of a description
                     file.add(rows.append_column("place", pc.index_in(rows["file_id"], file_ids)))
                     kept += batch["first_copy"].true_count if table == "events" else 0
         old.require("events", kept == sum(delivery.kept for delivery in deliveries if delivery.is_loaded_log))
@@ -134,7 +135,7 @@ def _upgrade_night(home: Home, lake: Transaction, old: Format1, day: date) -> No
         _upgrade_shopper_table(lake, old, table, source)
     for table in ("recommendations", "trending"):
         lake.append(table, old.batches(table))
-    lake.append("items", items_on(home, lake, day))
+    lake.append("items", items_on(home, lake, day).table)
     histories = ShopperTable(lake, "histories").index()
     lake.append("changed_shoppers", histories)
     if home.settings.input.pseudonymise:  # the next night brings them back, under their pseudonyms
@@ -169,5 +170,5 @@ def _upgrade_shopper_table(lake: Transaction, old: Format1, table: str, source: 
                 yield rows.filter(pc.field("origin") == "inferred") if table == "fills" else rows
 
     part = lake.append(table, current_rows())
-    old.require(source, len(distinct_shoppers(seen)) == len(index))
+    old.require(source, len(distinct(seen)) == len(index))
     lake.append(f"{table}_index", index.set_column(1, "part", pa.repeat(part.name, len(index))))

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-from nightfill.models.data.arrays import Bools
+import numpy as np
+
+from nightfill.models.data.arrays import Bools, Ints
 from nightfill.models.data.interactions import Interactions
 
 
@@ -11,6 +13,7 @@ from nightfill.models.data.interactions import Interactions
 class Eligibility:
     items: Bools  # [items]
     repeats: bool  # whether a shopper may get an item that they have taken before
+    given_up: bool = True  # or one that they returned or cancelled, and hold none of
 
     @classmethod
     def for_fills(cls, panel: Interactions) -> Self:
@@ -24,4 +27,23 @@ class Eligibility:
     def for_lists(cls, panel: Interactions, repeats: bool = True) -> Self:
         """`repeats` is the shop's setting. If true, they are still barred where hardly anyone rebuys."""
         fills = cls.for_fills(panel)
-        return cls(fills.items & panel.catalog.available, fills.repeats and repeats)
+        return cls(fills.items & panel.catalog.available, fills.repeats and repeats, given_up=False)
+
+    def barred(self, data: Interactions, user: int) -> Ints:
+        """The items that this shopper may not get, though others may."""
+        own, items = slice(*data.start[user : user + 2]), len(data.catalog)
+        given_up = data.given_up[
+            slice(*np.searchsorted(data.given_up, [int(user) * items, (int(user) + 1) * items]))
+        ]
+        taken = data.item[own][data.target[own]]
+        return np.concatenate(
+            [taken[:0] if self.repeats else taken, given_up[:0] if self.given_up else given_up % items]
+        )
+
+    def without_given_up(self, data: Interactions, users: Ints, items: Ints) -> Ints:
+        """The candidates [users, n], with -1 in place of those."""
+        if self.given_up or not len(data.given_up):
+            return items
+        pairs = users[:, None] * np.int64(len(data.catalog)) + items
+        found = data.given_up[np.searchsorted(data.given_up, pairs).clip(max=len(data.given_up) - 1)]
+        return np.where(found == pairs, -1, items)

@@ -12,10 +12,13 @@ from scipy import sparse
 
 from nightfill.models.data.arrays import Bools, Ints, changes, hash_texts, offsets
 from nightfill.models.data.catalog import Catalog
+from nightfill.models.data.ledger import ABSENT, FOREVER, Entries, Ledger
 
 KINDS = ("view", "cart", "purchase")
 PURCHASE = KINDS.index("purchase")
 HISTORY_COLUMNS = ["user_id", "item_id", "event", "day", "position"]
+LEDGER_COLUMNS = ["known_from", "undone_on"]  # days, or null
+REVERSALS = ("return", "cancel")
 EPOCH = date(1970, 1, 1)
 
 ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE = 500, 0.25
@@ -46,24 +49,48 @@ class Interactions:
     kind: Ints  # the strongest kind of that shopper, day and item
     predicts_purchases: bool  # false when purchases are too few to learn from: every kind is then a target
     share: float = 1.0  # of the shop's shoppers
+    ledger: Ledger | None = None
+    reversals: Entries | None = None  # what shoppers returned or cancelled, in no order
 
     @classmethod
     def from_history(cls, history: pa.Table, catalog: Catalog) -> Self:
-        """From rows with the HISTORY_COLUMNS, in any order."""
+        """From rows with the HISTORY_COLUMNS, in any order. They may have the LEDGER_COLUMNS, and REVERSALS."""
         user_ids = pc.unique(history["user_id"]).sort()
         numbered = {
             "user": pc.index_in(history["user_id"], user_ids),
             "item": pc.index_in(history["item_id"], catalog.ids),
             "day": history["day"].cast(pa.int32()),
-            "kind": pc.index_in(history["event"], pa.array(KINDS)),
+            "kind": pc.index_in(history["event"], pa.array(KINDS + REVERSALS)),
             "position": history["position"],
         }
-        keys = ["user", "item", "day"]
-        entries = pa.table(numbered).group_by(keys).aggregate([("kind", "max"), ("position", "min")])
-        order = np.lexsort((entries["position_min"].to_numpy(), entries["user"].to_numpy()))
-        user, item, day, kind = (entries[name].to_numpy()[order] for name in (*keys, "kind_max"))
+        for name, default in zip(LEDGER_COLUMNS, (0, FOREVER), strict=True):
+            days = (
+                history[name].cast(pa.int32())
+                if name in history.column_names
+                else pa.nulls(len(history), "int32")
+            )
+            numbered[name] = days.fill_null(default)
+        rows = pa.table(numbered).drop_null()
+        reversals, ledger = (
+            rows.filter(pc.field("kind") > PURCHASE),
+            _ledger(rows.filter(pc.field("kind") <= PURCHASE)),
+        )
+        user, item, day, kind = ledger.known()
         enough = np.sum(kind == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind))
-        return cls(catalog, user_ids, hash_texts(user_ids.to_pylist()), user, item, day, kind, bool(enough))
+        return cls(
+            catalog,
+            user_ids,
+            hash_texts(user_ids.to_pylist()),
+            user,
+            item,
+            day,
+            kind,
+            predicts_purchases=bool(enough),
+            ledger=ledger if len(ledger.entry) else None,
+            reversals=Entries(*(reversals[name].to_numpy() for name in Entries._fields))
+            if reversals
+            else None,
+        )
 
     def to_table(self) -> pa.Table:
         """One row for each entry, in order. What holds for the whole shop is repeated in every row."""
@@ -102,7 +129,18 @@ class Interactions:
 
     def before(self, day: int) -> Self:
         """What was known when that day's lists were made: the earlier entries, and that night's stock."""
-        return replace(self.where(self.day < day), catalog=self.catalog.as_of(day - 1))
+        return replace(self.through(day - 1), catalog=self.catalog.as_of(day - 1))
+
+    def through(self, night: int) -> Self:
+        """The entries that counted in the night of that day, when no later return or login was known."""
+        if ledger := self.ledger and self.ledger.as_of(night):
+            past = replace(self, ledger=ledger, **ledger.known()._asdict())
+        else:
+            past = self.where(self.day <= night)
+        known = self.reversals and Entries(
+            *(column[self.reversals.day <= night] for column in self.reversals)
+        )
+        return replace(past, reversals=known)
 
     @cached_property
     def last_day(self) -> int:
@@ -137,6 +175,15 @@ class Interactions:
         return sparse.csr_array((np.ones(len(cells[0]), bool), cells), shape)
 
     @cached_property
+    def given_up(self) -> Ints:
+        """`user * len(catalog) + item` for each item that a shopper returned or cancelled, and holds none of."""
+        if not self.reversals:
+            return np.zeros(0, np.int64)
+        bought, items = self.kind == PURCHASE, np.int64(len(self.catalog))
+        pairs = np.unique(self.reversals.user * items + self.reversals.item)
+        return np.asarray(pairs[~np.isin(pairs, self.user[bought] * items + self.item[bought])])
+
+    @cached_property
     def seen(self) -> Bools:
         return np.bincount(self.item, minlength=len(self.catalog)) > 0
 
@@ -148,3 +195,18 @@ class Interactions:
         rebuyers = np.unique(pairs[~changes(pairs)] // max(len(self.catalog), 1))
         returning = np.count_nonzero(np.bincount(self.user[self.opens_session]) > 1)
         return bool(len(rebuyers) > MIN_REBUY_SHARE * returning)
+
+
+def _ledger(rows: pa.Table) -> Ledger:
+    """An entry has the strongest kind, and the first position, of its shopper's rows of that item and day."""
+    keys = ["user", "item", "day"]
+    is_changed = pc.or_(pc.greater(rows["known_from"], 0), pc.less(rows["undone_on"], FOREVER))
+    rows = rows.append_column("lasting", pc.if_else(is_changed, pa.scalar(ABSENT, "int32"), rows["kind"]))
+    entries = rows.group_by(keys).aggregate([("lasting", "max"), ("position", "min")])
+    entries = entries.take(np.lexsort((entries["position_min"].to_numpy(), entries["user"].to_numpy())))
+    numbered = entries.select(keys).append_column("entry", pa.arange(0, len(entries)))
+    changed = numbered.join(rows.filter(is_changed), keys, join_type="inner")
+    return Ledger(
+        Entries(*(entries[name].to_numpy() for name in (*keys, "lasting_max"))),
+        *(changed[name].to_numpy() for name in ("entry", "kind", *LEDGER_COLUMNS)),
+    )

@@ -55,7 +55,8 @@ def replay(data: Interactions, first_day: int, last_day: int, newest_first: bool
     days = data.day[data.session_start[sessions]]
     for day in np.unique(days[(days >= first_day) & (days <= last_day)])[:: -1 if newest_first else 1]:
         today, past = sessions[days == day], data.before(day)
-        yield _cases(data, today, past, Gaps.still_open(past, data.user[data.session_start[today]]))
+        if cases := _next_sessions(data, today, past):
+            yield cases
 
 
 def held_out(data: Interactions, first_day: int) -> Cases:
@@ -63,7 +64,7 @@ def held_out(data: Interactions, first_day: int) -> Cases:
     opening = data.session_start[:-1]
     crosses = (data.day[opening] >= first_day) & (data.day[opening - 1] < first_day)
     sessions, past = np.flatnonzero(replay_sessions(data) & crosses), data.before(first_day)
-    return _cases(data, sessions, past, Gaps.still_open(past, data.user[opening[sessions]]))
+    return _next_sessions(data, sessions, past)
 
 
 def session_draws(data: Interactions) -> Floats:
@@ -83,6 +84,13 @@ def hide_sessions(data: Interactions, chosen: Bools) -> Cases:
 
 def _has_target(data: Interactions) -> Bools:
     return np.bincount(data.session[data.target], minlength=len(data.session_start) - 1) > 0
+
+
+def _next_sessions(data: Interactions, sessions: Ints, past: Interactions) -> Cases:
+    """A guest who logs in for the first time had no history that was known to be theirs."""
+    users = data.user[data.session_start[sessions]]
+    known = np.diff(past.start)[users] > 0
+    return _cases(data, sessions[known], past, Gaps.still_open(past, users[known]))
 
 
 def _cases(data: Interactions, sessions: Ints, visible: Interactions, gaps: Gaps) -> Cases:

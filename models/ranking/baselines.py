@@ -24,12 +24,11 @@ class Trending:
         items, scores = np.full((len(users), k), -1, np.int32), np.zeros((len(users), k), np.float32)
         for row, user in enumerate(users):
             own = slice(*data.start[user : user + 2])
-            best, shares = self._list(data.item[own][data.target[own]], k)
+            best, shares = self._list(data.item[own][data.target[own]], self.eligible.barred(data, user), k)
             items[row, : len(best)], scores[row, : len(best)] = best, shares
         return Ranking(items, scores, np.full_like(items, -1))
 
-    def _list(self, taken: Ints, k: int) -> tuple[Ints, Floats]:
-        barred = taken[:0] if self.eligible.repeats else taken
+    def _list(self, taken: Ints, barred: Ints, k: int) -> tuple[Ints, Floats]:
         best = self.order[: k + len(barred)]
         best = best[~np.isin(best, barred)][:k]
         return best, self.shares[best]
@@ -41,12 +40,13 @@ class MostBought(Trending):
     A score is the item's share of the shopper's purchases, with the trend as one purchase more.
     """
 
-    def _list(self, taken: Ints, k: int) -> tuple[Ints, Floats]:
+    def _list(self, taken: Ints, barred: Ints, k: int) -> tuple[Ints, Floats]:
+        trending, shares = super()._list(taken, barred, k)
         if not self.eligible.repeats:
-            return super()._list(taken, k)
-        pool = np.concatenate([self.order[:k], taken[self.eligible.items[taken]]])
+            return trending, shares
+        pool = np.concatenate([trending, taken[self.eligible.items[taken] & ~np.isin(taken, barred)]])
         items, counts = np.unique(pool, return_counts=True)
-        counts = counts - np.isin(items, self.order[:k]) + self.shares[items]
+        counts = counts - np.isin(items, trending) + self.shares[items]
         best = np.argsort(-counts, kind="stable")[:k]
         return items[best], counts[best] / (len(taken) + 1)
 

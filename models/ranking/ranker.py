@@ -141,6 +141,7 @@ class Ranker:
             candidates = self.extractor.extract(
                 self.data, gaps[rows], self.in_panel, np.hstack(suggested), eligible, self.model.share
             )
+            candidates.items[:] = eligible.without_given_up(self.data, gaps.user[rows], candidates.items)
             items = torch.as_tensor(candidates.items, device=device).long()
             network_scores = [_network_score(p, states[p][rows], items) for p in predictors]
             features = logarithms(torch.as_tensor(candidates.counts, device=device))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def show(
-    user: Annotated[str, typer.Argument(help="A user_id or an email.")],
+    user: Annotated[str, typer.Argument(help="A user_id, a guest id or an email.")],
     brief: Annotated[bool, typer.Option("--brief", help="Only a few events of the last sessions.")] = False,
     home: HomeOption = None,
 ) -> None:

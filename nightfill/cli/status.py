@@ -61,7 +61,7 @@ def _print_status(found: "Status") -> None:
             for run in found.last_runs
         ]
         print_table(["step", "status", "started (UTC)", "seconds"], rows, "Last runs")
-    for problem in found.problems or ["All is well."]:
+    for problem in [*found.notices, *(found.problems or ["All is well."])]:
         print(visible(problem))
 
 

@@ -57,6 +57,7 @@ def example_shoppers(connection: Connection, count: int) -> Sequence[str]:
 
 def read_timeline(connection: Connection, user_id: str, brief: bool = False) -> Timeline:
     """A brief one has the last few sessions, and the first few rows of each."""
+    user_id = connection.exec_driver_sql("SELECT shopper_of(%(user)s)", {"user": user_id}).scalar_one()
     history = connection.exec_driver_sql(HISTORY, {"user": user_id}).all()
     if not history:
         raise NightfillError(f"No shopper {user_id!r} is published. The view `shoppers` has the ids.")

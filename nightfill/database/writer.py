@@ -62,7 +62,7 @@ class Writer:
         # An erased shopper's id must leave the planner's statistics too.
         departed = outdated.join(fresh, "user_id", join_type="left anti")
         if len(departed) or len(fresh) > LEFT_TO_AUTOVACUUM * len(revisions):
-            self.changed |= {"history", "shoppers"}
+            self.changed |= {"history", "reversals", "aliases", "shoppers"}
         return fresh["user_id"].combine_chunks()
 
     def _published_revisions(self) -> pa.Table:
@@ -79,7 +79,7 @@ class Writer:
         self.copy("erased", [pa.record_batch({"user_id": user_ids})])
         run_script(self.connection, (SQL / "publish/erase.sql").read_text())
         # Analysing them also takes the ids out of the planner's statistics.
-        self.changed |= {"history", "shoppers", "recommendations", "rejected_rows"}
+        self.changed |= {"history", "reversals", "aliases", "shoppers", "recommendations", "rejected_rows"}
 
     def published_day(self) -> date | None:
         day: date | None = self.connection.scalar(text("SELECT day FROM night"))

@@ -1,7 +1,8 @@
 """From a block of records to one column of text for each of a layout's roles."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,10 @@ from nightfill.layouts.columns import first_step, matching
 from nightfill.layouts.layout import Layout
 
 NOT_A_VALUE = "\0not a value"  # stands for a list, an object or broken JSON where one value belongs
-DESCRIPTIONS = ("title", "category")
+DESCRIPTIONS = ("title", "category", "brand")
+AMOUNTS = ("quantity", "price", "line_total")
+NO_JSON = ("", "NULL", "\\N")  # how databases write an empty cell
+PAIR = {"key", "value"}
 NO_TEXT = pa.scalar(None, pa.string())
 
 Values: TypeAlias = pa.Table | pa.Array | list[Any]
@@ -40,19 +44,45 @@ def extract(block: Block, layout: Layout) -> pa.Table:
         found = [_text(values, role) for values in _follow(block.records, path)]
         return [text.take(record) for text in found] if layout.expand else found
 
-    columns = {"record": pa.array(record)}
+    columns, nothing = {"record": pa.array(record)}, pa.nulls(len(record), pa.string())
     for role, paths in layout.paths().items():
         choices = [text for path in paths for text in read(role, path)]
-        columns[role] = pc.coalesce(*choices) if choices else pa.nulls(len(record), pa.string())
+        if role == "item_id":  # a placeholder for the variant must not hide the product
+            choices[:-1] = [without(text, layout.placeholders) for text in choices[:-1]]
+        columns[role] = reduce(pc.coalesce, choices) if choices else nothing
     reasons = pa.array(block.broken.values(), pa.string())
     columns["broken"] = reasons.take(pc.index_in(columns["record"], pa.array(block.broken, pa.int64())))
-    return pa.table(columns)
+    rows = pa.table(columns)
+    return _split_baskets(rows, layout.split) if layout.split else rows
+
+
+def with_column(rows: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    at = rows.schema.get_field_index(name)
+    return rows.append_column(name, values) if at < 0 else rows.set_column(at, name, values)
+
+
+def without(text: pa.Array, placeholders: Collection[str]) -> pa.Array:
+    """Null in place of the placeholders, in any letter case."""
+    found = pc.is_in(pc.utf8_lower(text), pa.array([value.lower() for value in placeholders], pa.string()))
+    return pc.if_else(found, NO_TEXT, text) if found.true_count else text
 
 
 def map_distinct(values: pa.Array, convert: Callable[[Any], Any], to: pa.DataType) -> pa.Array:
     """Apply a Python function once to each distinct value. Nulls stay null."""
     encoded = pc.dictionary_encode(values)
     return pa.array([convert(value) for value in encoded.dictionary.to_pylist()], to).take(encoded.indices)
+
+
+def _split_baskets(rows: pa.Table, separator: str) -> pa.Table:
+    def items(cell: str) -> list[str | None]:
+        return [*filter(None, map(str.strip, cell.split(separator)))] or [None]
+
+    baskets = map_distinct(rows["item_id"].fill_null("").combine_chunks(), items, pa.list_(pa.string()))
+    several = pc.greater(pc.list_value_length(baskets), 1)
+    for role in set(AMOUNTS) & set(rows.column_names):  # they are the basket's, not an item's
+        rows = with_column(rows, role, pc.if_else(several, NO_TEXT, rows[role]))
+    rows = rows.take(pc.list_parent_indices(baskets))
+    return with_column(rows, "item_id", baskets.flatten())
 
 
 def _follow(values: Values, path: str) -> list[Values]:
@@ -62,6 +92,14 @@ def _follow(values: Values, path: str) -> list[Values]:
     if isinstance(values, pa.Table):
         names, rest = first_step(path, values.column_names)
         return [found for name in names for found in _follow(values[name].combine_chunks(), rest)]
+    if isinstance(values, pa.Array) and _holds_pairs(values.type):
+        key, _, rest = path.partition(".")
+        pairs, owners = values.flatten(), pc.list_parent_indices(values)
+        wanted = pc.equal(pairs.field("key"), key)
+        places = pc.index_in(pa.array(np.arange(len(values))), owners.filter(wanted))
+        return _follow(pairs.field("value").filter(wanted).take(places), rest)
+    if isinstance(values, pa.StructArray):
+        return _follow(pa.table(values.flatten(), [field.name for field in values.type]), path)
     objects = [value if type(value) is dict else _as_object(value) for value in _to_python(values)]
     ends: list[Values] = []
     if NOT_A_VALUE in objects:
@@ -73,6 +111,11 @@ def _follow(values: Values, path: str) -> list[Values]:
     for name in matching(names[0], keys - set(names)) if names else []:  # records that spell it otherwise
         children.append([None if names[0] in value else value.get(name) for value in objects])
     return [found for child in children for found in _follow(child, rest)] + ends
+
+
+def _holds_pairs(kind: pa.DataType) -> bool:
+    fields = kind.value_type if pa.types.is_list(kind) and pa.types.is_struct(kind.value_type) else ()
+    return {field.name for field in fields} == PAIR
 
 
 def _merge(spellings: list[Values], count: int) -> Values:
@@ -90,24 +133,26 @@ def _as_list(value: Any) -> list[Any]:
     """A record with nothing to expand is still one row."""
     if isinstance(value, str) and value is not NOT_A_VALUE:
         try:
-            value = parse_json(value) if value.strip() else None
+            value = None if value.strip().upper() in NO_JSON else parse_json(value)
         except ValueError:
             value = NOT_A_VALUE
     return (value or [None]) if isinstance(value, list) else [value]
 
 
 def _as_object(value: Any) -> Any:
-    """The object in a cell of JSON text, or the first in a list that is not expanded."""
-    first = _as_list(value)[0]
+    """The object in a cell of JSON text, a list of keys and values as one, or the first in another list."""
+    first = (elements := _as_list(value))[0]
+    if isinstance(first, dict) and first.keys() == PAIR:
+        return {str(pair.get("key")): pair.get("value") for pair in elements if isinstance(pair, dict)}
     return first if isinstance(first, dict) or first is NOT_A_VALUE else {}
 
 
 def _text(values: Values, role: str) -> pa.Array:
     if isinstance(values, list) or pa.types.is_nested(values.type):
         text = _python_text(_to_python(values), role in DESCRIPTIONS)
-    elif pa.types.is_floating(values.type):
+    elif pa.types.is_floating(values.type) and role not in AMOUNTS:
         exact = 2.0 ** (53 if values.type == pa.float64() else 24)
-        text = map_distinct(values.cast(pa.float64()), lambda number: _float_text(number, exact), pa.string())
+        text = map_distinct(values.cast(pa.float64()), lambda number: float_text(number, exact), pa.string())
     elif pa.types.is_timestamp(values.type):
         text = values.cast(pa.timestamp("us", values.type.tz and "UTC"), safe=False).cast(pa.string())
     else:
@@ -133,11 +178,11 @@ def _value_text(value: Any, is_description: bool) -> str | None:
     if isinstance(value, list | dict):
         return NOT_A_VALUE
     if isinstance(value, float):
-        return _float_text(value, 2.0**53)
+        return float_text(value, 2.0**53)
     return str(value).encode(errors="backslashreplace").decode()  # JSON can hold half a character
 
 
-def _float_text(number: float, exact_up_to: float) -> str | None:
+def float_text(number: float, exact_up_to: float) -> str | None:
     """A float that may have lost digits gets an exponent, for which ids and times are rejected."""
     if math.isnan(number):
         return None

@@ -47,6 +47,8 @@ class Commit(Record):
     next_number: int = 0  # for the next new row of a delivered table
     timezone: str | None = None  # in which the days were cut
     email_key: str | None = None  # the fingerprint of the key, once emails were loaded
+    literal_ids: bool = False  # the default of input.ids, in a home from before that setting
+    facts: dict[str, dict[str, Any]] = {}  # what was inferred about each source
     purged: int = 0  # how many of the erasure list's shoppers have been removed
     backfilling: tuple[date, date] | None = None  # a range that was read again, until it is published
     night: Night | None = None  # the newest
@@ -56,7 +58,11 @@ class Commit(Record):
     @classmethod
     def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
         kept = {name: stored[name] for name in ("timezone", "email_key", "purged", "backfilling")}
-        return kept | {"night": stored["day"] and {"day": stored["day"]}, "format_1": stored}
+        return kept | {
+            "night": stored["day"] and {"day": stored["day"]},
+            "literal_ids": True,
+            "format_1": stored,
+        }
 
     @property
     def day(self) -> date | None:

@@ -42,6 +42,8 @@ class Delivery(BaseModel):
     night: date | None = None  # of a catalog: the first that took it in
     digest: str = ""  # of the content
     signature: str = ""
+    path_values: dict[str, str] = {}  # columns that stand in its path, such as event=view/
+    lacks: tuple[str, int] | None = None  # the previous version's file_id, and how many of its events
     grew: bool = False  # the file changed while it was read
     layout: str = ""  # the fingerprint of its layout, when it was last read or a backfill found it gone
     identity: str = ""  # the same, of the options that decide ids and instants

@@ -1,10 +1,10 @@
 """The shoppers who must stay out of a home, known only by keyed hashes of their ids."""
 
 import hmac
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 
@@ -21,6 +21,7 @@ class Erased:
 
     key: bytes = field(default=b"", repr=False)
     hashes: frozenset[str] = frozenset()
+    devices: frozenset[str] = frozenset()  # those that may have been a device's, whoever is logged in on it
 
     @classmethod
     def of(cls, user_ids: Iterable[str], key: bytes) -> Self:
@@ -33,21 +34,49 @@ class Erased:
         distinct = user_ids.unique().drop_null().to_pylist() if self.hashes else []
         return pa.array([user for user in distinct if user in self], pa.string())
 
+    def as_devices(self) -> Self:
+        return replace(self, hashes=self.devices)
+
 
 class Erasures(Record):
     NAME: ClassVar[str] = "erasures.json"
 
     key: str | None = None  # the fingerprint of the key behind the hashes
     erased_at: dict[str, datetime] = {}  # by hash
+    literal: list[str] = []  # the hashes of those erased while logins were not followed
+    logins: dict[str, list[datetime]] = {}  # by a device's hash: when an erased shopper was logged in on it
+
+    @classmethod
+    def from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        return stored | {"literal": list(stored["erased_at"])}
 
     def shoppers(self, store: Store) -> Erased:
-        return Erased(secret_key(store, self.key), frozenset(self.erased_at)) if self.erased_at else Erased()
+        if not self.erased_at:
+            return Erased()
+        return Erased(secret_key(store, self.key), frozenset(self.erased_at), frozenset(self.literal))
 
-    def add(self, store: Store, user_ids: Iterable[str]) -> Erased:
+    def logins_on(self, store: Store, devices: pa.Array) -> dict[str, list[datetime]]:
+        """For those of the devices that have any."""
+        key = secret_key(store, self.key)
+        return {
+            device: times for device in devices.to_pylist() if (times := self.logins.get(_hash(device, key)))
+        }
+
+    def add(
+        self,
+        store: Store,
+        user_ids: Iterable[str],
+        logins: Mapping[str, list[datetime]] = {},
+        literal: bool = False,
+    ) -> Erased:
         """Hold the home's lock. A shopper who is erased again keeps their first date."""
         added = Erased.of(user_ids, secret_key(store, self.key))
         self.key = fingerprint(added.key)
         self.erased_at = dict.fromkeys(sorted(added.hashes), datetime.now(UTC)) | self.erased_at
+        self.literal = sorted({*self.literal, *(added.hashes if literal else ())})
+        for device, times in logins.items():
+            hashed = _hash(device, added.key)
+            self.logins[hashed] = sorted({*self.logins.get(hashed, []), *times})
         self.save(store)
         return added
 

@@ -21,6 +21,7 @@ class Night(BaseModel):
     events_below: int = 0  # it takes in the events with lower numbers
     bundle: str | None = None
     baseline: str = "trending"  # makes the lists if there is no bundle
+    cut_catalogs: tuple[str, ...] = ()  # the paths of those that lost over half their items
     outputs: tuple[Output, ...] = ()
 
     def with_outputs(self, *outputs: Output) -> Self:

@@ -1,18 +1,39 @@
 """The columns of each table in the lake."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 TEXT, DAY, INSTANT = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
 
-# Distinct events. `holdings.py` explains `number`.
+KINDS = ("view", "cart", "purchase")  # of the events in a history
+REVERSALS = ("return", "cancel")
+IS_REVERSAL = pc.field("event").isin(REVERSALS)
+IS_OBSERVED = pc.field("event").isin(KINDS) & pc.field("undone_on").is_null()
+HAS_LINE_DETAILS = (  # or else the rows of one order line are identical
+    pc.field("order_id").is_valid()
+    | pc.field("price").is_valid()
+    | ((pc.field("event") == "purchase") & ((pc.field("quantity") != 1) | pc.field("quantity").is_null()))
+)
+LINE = {"order_id": TEXT, "quantity": pa.float64(), "price": pa.float64(), "currency": TEXT}
+STOREFRONT = {
+    "product_id": TEXT,
+    "price": pa.float64(),
+    "currency": TEXT,
+    "brand": TEXT,
+    "url": TEXT,
+    "image_url": TEXT,
+}
+
+# Distinct events: the KINDS, the REVERSALS, `remove_from_cart` and `login`. `holdings.py` explains `number`.
 EVENTS = pa.schema(
     {
         "number": pa.int64(),
         "user_id": TEXT,
+        "anonymous_id": TEXT,
         "item_id": TEXT,
         "event": TEXT,
         "occurred_at": INSTANT,
-        "order_id": TEXT,
+        **LINE,
         "day": DAY,
     }
 )
@@ -44,6 +65,8 @@ DESCRIPTIONS = pa.schema(
         "available": pa.bool_(),
         "day": DAY,
         "stated_at": INSTANT,
+        "lines": pa.int64(),  # of the log that say so
+        **STOREFRONT,
     }
 )
 
@@ -55,13 +78,16 @@ ITEMS = pa.schema(
         "available": pa.bool_(),
         "suggestible": pa.bool_(),
         "in_catalog": pa.bool_(),
+        **STOREFRONT,
+        "purchases": pa.int64(),
     }
 )
 
 SHOPPERS = pa.schema({"user_id": TEXT})
+CHANGED = pa.schema({"user_id": TEXT, "anonymous_id": TEXT, "order_id": TEXT})
 
 # The first event of each session carries the session's size and the day of the session before it.
-HISTORIES = pa.schema(
+OBSERVED = pa.schema(
     {
         "user_id": TEXT,
         "position": pa.int32(),
@@ -71,7 +97,18 @@ HISTORIES = pa.schema(
         "day": DAY,
         "session_events": pa.int32(),
         "previous_day": DAY,
+        **LINE,
     }
+)
+
+# Beside the rows that are IS_OBSERVED, it has those that were taken back, the REVERSALS, and each device's login.
+HISTORIES = pa.unify_schemas(
+    [
+        OBSERVED,
+        pa.schema(
+            {"known_from": DAY, "undone_on": DAY, "matched_quantity": pa.float64(), "anonymous_id": TEXT}
+        ),
+    ]
 )
 
 FILLS = pa.schema(
@@ -86,8 +123,8 @@ FILLS = pa.schema(
     }
 )
 
-# As published. Observed rows have the columns of HISTORIES, inferred rows those of FILLS and a position.
-ENRICHED = pa.unify_schemas([HISTORIES, pa.schema({"origin": TEXT}), FILLS])
+# As published. Observed rows have the columns of OBSERVED, inferred rows those of FILLS and a position.
+ENRICHED = pa.unify_schemas([OBSERVED, pa.schema({"origin": TEXT}), FILLS])
 
 RECOMMENDATIONS = pa.schema(
     {
@@ -102,7 +139,9 @@ RECOMMENDATIONS = pa.schema(
     }
 )
 
-TRENDING = pa.schema({"rank": pa.int32(), "item_id": TEXT, "score": pa.float32(), "reason": TEXT})
+TRENDING = pa.schema(
+    {"rank": pa.int32(), "item_id": TEXT, "product_id": TEXT, "score": pa.float32(), "reason": TEXT}
+)
 
 # Which part holds each shopper's rows. `revision` changes whenever the rows are made anew;
 # `basis` stands for what they were made from.
@@ -131,7 +170,7 @@ DELIVERED = {
 
 # What a night can make again.
 DERIVED = {
-    "changed_shoppers": SHOPPERS,  # those who lost events, until their histories are made anew
+    "changed_shoppers": CHANGED,  # of removed events, until their histories are made anew
     "histories": HISTORIES,
     "histories_index": SHOPPER_INDEX,
     "items": ITEMS,

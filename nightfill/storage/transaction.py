@@ -64,22 +64,15 @@ class Transaction(Snapshot):
         return self.store.make_folder(f"{self.folder}/{table}/{uuid.uuid4().hex}")
 
     def add(self, table: str, folder: str) -> Part:
-        found = self.store.list(folder)
-        files = {name: info for name, info in found.items() if name.endswith(".parquet")}
-        self.store.close_to_others(folder, *found)
-        self.store.sync(*files, folder, folder.rpartition("/")[0])  # or a power cut could lose named files
-        seals = {
-            i.base_name: Seal(i.size, i.mtime_ns, self.store.checksum(name)) for name, i in files.items()
-        }
-        self.commit.parts[table] = [*self.parts(table), part := Part(folder=folder, files=seals)]
+        self.commit.parts[table] = [*self.parts(table), part := self._sealed(folder)]
         return part
 
+    def write(self, table: str, rows: Rows) -> Part:
+        """A part that is not added to the table, and so ends with the transaction."""
+        return self._sealed(self._filled_folder(table, rows))
+
     def append(self, table: str, rows: Rows) -> Part:
-        folder = self.new_folder(table)
-        with closing(ParquetFile(self.store, f"{folder}/0.parquet", SCHEMAS[table])) as file:
-            for piece in [rows] if isinstance(rows, pa.Table) else rows:
-                file.add(piece)
-        return self.add(table, folder)
+        return self.add(table, self._filled_folder(table, rows))
 
     def drop(self, table: str, parts: list[Part] | None = None) -> None:
         """Those parts, or all."""
@@ -110,3 +103,20 @@ class Transaction(Snapshot):
         texts = pa.array([delivery.model_dump_json() for delivery in deliveries], pa.string())
         self.replace("deliveries", pa.table({"delivery": texts}))
         self.deliveries = deliveries
+
+    def _filled_folder(self, table: str, rows: Rows) -> str:
+        folder = self.new_folder(table)
+        with closing(ParquetFile(self.store, f"{folder}/0.parquet", SCHEMAS[table])) as file:
+            for piece in [rows] if isinstance(rows, pa.Table) else rows:
+                file.add(piece)
+        return folder
+
+    def _sealed(self, folder: str) -> Part:
+        found = self.store.list(folder)
+        files = {name: info for name, info in found.items() if name.endswith(".parquet")}
+        self.store.close_to_others(folder, *found)
+        self.store.sync(*files, folder, folder.rpartition("/")[0])  # or a power cut could lose named files
+        seals = {
+            i.base_name: Seal(i.size, i.mtime_ns, self.store.checksum(name)) for name, i in files.items()
+        }
+        return Part(folder=folder, files=seals)

@@ -11,6 +11,7 @@ from nightfill.web.pool import Pool
 from nightfill.web.shapes import Suggestion, Suggestions, Visit
 
 if TYPE_CHECKING:
+    from nightfill.models.cart.model import ScoredItem
     from nightfill.web.cart_predictor import CartPredictor
 
 LOOK_EVERY_SECONDS, RETRY_SECONDS = 1, 15
@@ -32,15 +33,23 @@ class Carts:
 
     async def suggest(self, visit: Visit) -> Suggestions:
         """The model's picks that may be suggested, then trending items if they are too few."""
-        predictor, picks = self._predictor, []
+        predictor = self._predictor
+        picks: dict[str, ScoredItem] = {}  # by product
         if predictor:
+            viewed = (await self._pool.row("products", items=visit.items))["items"]
+            products = [viewed[item]["product_id"] for item in visit.items]
+            own = {viewed[item]["product_id"]: item for item in visit.items if viewed[item]["on_sale"]}
             predicted = await asyncio.wrap_future(
-                self._worker.submit(predictor.predict, visit.items, visit.k + SPARE_PICKS)
+                self._worker.submit(predictor.predict, products, visit.k + SPARE_PICKS)
             )
-            night = await self._pool.row("suggestible", items=[pick.item_id for pick in predicted])
-            suggestible = set(night["items"])
-            picks = [pick for pick in predicted if pick.item_id in suggestible][: visit.k]
-        items = [Suggestion.model_validate(pick, from_attributes=True) for pick in picks]
+            night = await self._pool.row("products", items=[pick.item_id for pick in predicted])
+            for pick in predicted:
+                product, variant = (night["items"][pick.item_id][name] for name in ("product_id", "variant"))
+                if variant:
+                    picks.setdefault(product, pick._replace(item_id=own.get(product, variant)))
+        items = [
+            Suggestion.model_validate(pick, from_attributes=True) for pick in list(picks.values())[: visit.k]
+        ]
         if len(items) < visit.k:
             taken = [item.item_id for item in items]
             night = await self._pool.row(

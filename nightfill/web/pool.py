@@ -23,6 +23,11 @@ KEEPALIVES = {"keepalives_idle": 2, "keepalives_interval": 1, "tcp_user_timeout"
 SCRIPTS = {file.name: file.read_text(encoding="utf-8") for file in (SQL / "serve").iterdir()}
 DOWN = "The database is down or does not answer in time. Try again, or run `nightfill doctor`."
 UNPUBLISHED = "No night has been published to this database. Run `nightfill nightly`."
+NOT_MIGRATED = (
+    psycopg2.errors.UndefinedTable,
+    psycopg2.errors.UndefinedColumn,
+    psycopg2.errors.UndefinedFunction,
+)
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +73,7 @@ class Pool:
             with self._engine.connect() as connection:
                 return connection.exec_driver_sql(script, values).scalar()
         except DBAPIError as error:
-            if isinstance(error.orig, psycopg2.errors.UndefinedTable):
+            if isinstance(error.orig, NOT_MIGRATED):
                 return None
             if retry and error.connection_invalidated:  # as after a restart; the pool then opens new ones
                 return self._ask(script, values, retry=False)

@@ -17,7 +17,7 @@ Category = Annotated[str, StringConstraints(max_length=MAX_TEXT, pattern=NO_NUL)
 
 
 class ShopperQuery(BaseModel):
-    id: UserId = Field(description="The shopper's id or email, percent-encoded.")
+    id: UserId = Field(description="The shopper's id, guest id or email, percent-encoded.")
 
 
 class ListQuery(ShopperQuery):
@@ -69,6 +69,10 @@ class Entry(BaseModel):
     fill_rank: int | None
     confidence: float | None
     model_version: str | None
+    order_id: str | None
+    quantity: float | None
+    price: float | None
+    currency: str | None
 
 
 class History(BaseModel):

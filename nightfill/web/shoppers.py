@@ -30,13 +30,13 @@ class Watched(Generic[T]):
 
 class Shoppers:
     def __init__(self, home: Home) -> None:
-        store = home.store
+        store, self._input = home.store, home.settings.input
         self._key = Watched(store, KEY_FILE, lambda: pseudonym_key(home))
         self._erased = Watched(store, Erasures.NAME, lambda: Erasures.load(store).shoppers(store))
 
     def find(self, given: str) -> str | None:
         """None if they were erased: the tables may not have caught up, as when the database was down."""
-        user = given.strip()
+        user = self._input.id_as_read(given.strip())
         try:
             user = stored_id(user, self._key.get()) if is_email(user) else user
             return None if user in self._erased.get() else user

@@ -1,4 +1,6 @@
 DELETE FROM history WHERE user_id IN (TABLE erased);
+DELETE FROM reversals WHERE user_id IN (TABLE erased);
+DELETE FROM aliases WHERE user_id IN (TABLE erased);
 DELETE FROM shoppers WHERE user_id IN (TABLE erased);
 DELETE FROM recommendations WHERE user_id IN (TABLE erased);
 DELETE FROM rejected_rows WHERE user_id IN (TABLE erased);

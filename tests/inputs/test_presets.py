@@ -44,8 +44,8 @@ EXPORTS = {
     "online-retail": (
         "a.csv",
         "Invoice,StockCode,InvoiceDate,Customer ID\n"
-        "5,01,2024-07-01 13:00,u\n5,2.0,2024-07-01 13:00,u\nC6,2,2024-07-01 13:00,u\n7,2,2024-07-01 13:00,\n",
-        2,
+        "5,01,2024-07-01 13:00,u\n5,2.0,2024-07-01 13:00,u\n7,2,2024-07-01 13:00,\n",
+        1,
     ),
     "ga4": (
         "000000000000",
@@ -56,7 +56,7 @@ EXPORTS = {
     "segment": (
         "a.json",
         lines(segment("Order Completed", products=[{"product_id": "01"}, {"product_id": 2}]))
-        + lines(segment("Product Removed", product_id="3"), {"type": "identify", "userId": "u"}),
+        + lines(segment("Product Clicked", product_id="3"), {"type": "identify", "userId": "u"}),
         2,
     ),
     "snowplow": (
@@ -75,11 +75,15 @@ EXPORTS = {
         "a.csv",
         "Name,Email,Financial Status,Created at,Lineitem sku,Cancelled at\n"
         "#1,u,paid,2024-07-01 14:00:00 +0200,01,\n"
-        "#2,,,,4,\n"
-        "#2,u,paid,2024-07-01 15:00:00 +0200,3,2024-07-02 09:00:00 +0200\n"
         "#1,,,,2,\n"
         "#1,,,,,\n",
-        3,
+        1,
+    ),
+    "woocommerce": (
+        "a.csv",
+        "Order Number,Order Status,Order Date,Email (Billing),SKU\n"
+        "1,Completed,2024-07-01 21:00,u,01\n1,,,,2\n2,checkout-draft,2024-07-01 21:00,u,3\n",
+        1,
     ),
     "personalize": (
         "a.csv",
@@ -97,10 +101,10 @@ EXPORTS = {
             ["event_time", "event_type", "product_id", "user_id"],
             *(
                 ["2024-07-01 12:00:00 UTC", kind, item, "u"]
-                for kind, item in [("purchase", "01"), ("purchase", 2), ("remove_from_cart", 3)]
+                for kind, item in [("purchase", "01"), ("purchase", 2)]
             ),
         ),
-        1,
+        0,
     ),
     "otto": (
         "a.jsonl",
@@ -128,10 +132,11 @@ EXPORTS = {
 }
 
 
+@pytest.mark.parametrize("ids", ["resolved", "literal"])
 @pytest.mark.parametrize("name", preset_names())
-def test_preset(read, name):
+def test_preset(read, name, ids):
     file, content, filtered = EXPORTS[name]
-    reader = read(content, file, preset=name, zone="Asia/Tokyo")
+    reader = read(content, file, preset=name, ids=ids, zone="Asia/Tokyo")
     assert reader.events == [("u", "01", "purchase", NOON), ("u", "2", "purchase", NOON)]
     assert (reader.error, reader.rows_read, reader.warnings()) == (None, 2 + filtered, [])
     assert not any(row["title"] for row in reader.rows)
@@ -146,6 +151,30 @@ def test_segment_views_hold_one_product(read):
         ("3", "view", "Mug"),
         ("4", "purchase", None),
     ]
+
+
+def test_segment_as_its_specification_has_it(read):
+    calls = [{"type": kind, "anonymousId": "a", "timestamp": f"{NOON}Z"} for kind in ("page", "identify")]
+    reader = read(lines(*calls), "a.json", preset="segment")
+    assert (reader.error, reader.filtered.total()) == (None, 2)
+    events = [
+        *(segment("Wishlist Product Added to Cart", product_id="1"), segment("Viewed Product", id="2")),
+        *(segment("Completed Order", products=[{"id": "3"}]), segment("Coupon Denied")),
+    ]
+    reader = read(lines(*events), "a.json", preset="segment")
+    assert [event[1:3] for event in reader.events] == [("1", "cart"), ("2", "view"), ("3", "purchase")]
+    assert reader.warnings() == []
+
+
+def test_snowplow_writes_null_in_its_json_columns(read):
+    file, content, _ = EXPORTS["snowplow"]
+    reader = read(content + table(["u", NOON, "\\N", "\\N"]) * 3, file, preset="snowplow")
+    assert (reader.error, reader.good, reader.rejects) == (None, 2, [])
+
+
+def test_recbole_names_the_kind_in_the_file(read):
+    reader = read(EXPORTS["recbole"][1], "shop-view.inter", preset="recbole")
+    assert [event[2] for event in reader.events] == ["view", "view"]
 
 
 def test_a_cell_of_broken_json_is_rejected(read):
@@ -183,14 +212,15 @@ def test_a_layout_of_ones_own(read):
 def test_an_unread_kind_column_does_not_pass_in_silence(read):
     file, content, _ = EXPORTS["personalize"]
     assert "no column event_kind" in read(content, file, event="event_kind").error
-    assert "'EVENT_TYPE' is not read" in read(content, file).warnings()[0]
+    assert read(content, file).good == 2  # each is a purchase
+    assert "'EVENT_TYPE' is not read" in read(content.replace("Purchase", "7", 1), file).error
 
 
 def test_a_file_takes_the_first_source_that_it_matches():
     sources = [{"files": "web/*", "preset": "ga4"}, {"files": "*.csv", "user_id": "buyer"}]
     chosen = validate_settings({"input": {"preset": "shopify", "sources": sources}}).input.source_for
     assert [(s.preset, s.user_id[0]) for s in map(chosen, ["web/2024/a.csv", "A.CSV", "a.jsonl"])] == [
-        *[("ga4", "user_pseudo_id"), ("shopify", "buyer"), ("shopify", "Email")]
+        *[("ga4", "user_id"), ("shopify", "buyer"), ("shopify", "Email")]
     ]
 
 
@@ -217,9 +247,8 @@ def test_an_unknown_preset_lists_the_known_ones():
     ("file", "name", "rows", "events"),
     [
         ("ga4_events.jsonl.gz", "ga4", 1732, 1546),
-        ("snowplow_warehouse.csv.gz", "snowplow", 1012, 242),
-        ("shopify_orders_export.csv", "shopify", 40, 1),
-        ("rees46_cosmetics.csv", "rees46", 100, 72),
+        ("snowplow_warehouse.csv.gz", "snowplow", 1012, 256),
+        ("rees46_cosmetics.csv", "rees46", 100, 92),
         ("retailrocket_events.csv", "retailrocket", 100, 100),
         ("otto_train.jsonl", "otto", 862, 862),
         ("amazon2018_reviews.jsonl", "amazon", 300, 300),
