@@ -1,5 +1,5 @@
 # One image for Airflow, the Spark master and the Spark worker, so that all three run the same code.
-FROM python:3.11.13-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends curl openjdk-17-jre-headless procps tzdata \
@@ -7,7 +7,7 @@ RUN apt-get update \
 
 # The CPU build of torch is several GB smaller. docker-compose.gpu.yml picks the CUDA build.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.13.0
+RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.16.0
 
 COPY . /tmp/source
 RUN pip install --no-cache-dir /tmp/source && rm -rf /tmp/source

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from nightfill.errors import NightfillError, Refused, first_line
 from nightfill.home import Home
@@ -17,9 +17,6 @@ from nightfill.jobs.upkeep.tidying import tidy
 from nightfill.storage.emails import redact
 from nightfill.storage.runs import HOME_LOCK, Run, Runs
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _running: set[str] = set()  # in this process
 
 
@@ -28,7 +25,7 @@ def locked(home: Home, purpose: str) -> AbstractContextManager[None]:
     return home.store.lock(HOME_LOCK, purpose)
 
 
-def step(work: Callable[Concatenate[Home, P], T]) -> Callable[Concatenate[Home, P], T]:
+def step[**P, T](work: Callable[Concatenate[Home, P], T]) -> Callable[Concatenate[Home, P], T]:
     """Run the function in a prepared home, under its lock, and record the run under the function's name."""
 
     @functools.wraps(work)

@@ -70,7 +70,8 @@ class Nightfill:
             users = resolve_users(self.home, list(map(str, given)))
         return self.sql(
             f"SELECT {view}.*, title, category FROM {view} LEFT JOIN items USING (item_id) "
-            "WHERE %(users)s::text[] IS NULL OR user_id = ANY(array(SELECT shopper_of(unnest(%(users)s::text[])))) "
+            "WHERE %(users)s::text[] IS NULL "
+            "OR user_id = ANY(array(SELECT shopper_of(unnest(%(users)s::text[])))) "
             f"ORDER BY user_id, {order}",
             {"users": users},
         )

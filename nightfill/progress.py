@@ -3,19 +3,17 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sized
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 
-T = TypeVar("T")
 LOG_EVERY_SECONDS = 30
 
 console = Console(stderr=True)
 log = logging.getLogger(__name__)
 
 
-def track(steps: Iterable[T], label: str) -> Iterator[T]:
+def track[T](steps: Iterable[T], label: str) -> Iterator[T]:
     """Yield the steps under a bar. Off a terminal, as in Airflow, log a line now and then instead."""
     total = len(steps) if isinstance(steps, Sized) else None
     if console.is_terminal:

@@ -4,6 +4,7 @@
 set -eu
 
 TOOLS="$PWD/.venv/tools"
+VERSION=$(cat .python-version)
 
 fail() {
     echo "$1" >&2
@@ -12,15 +13,18 @@ fail() {
 
 has() { command -v "$1" >/dev/null; }
 
+# Airflow has no release for a newer Python than the one in .python-version.
+is_wanted() { [ "$("$1" -c 'import ensurepip, sys; print(*sys.version_info[:2], sep=".")' 2>/dev/null)" = "$VERSION" ]; }
+
 find_python() {
-    if [ -n "${PYTHON:-}" ]; then set -- "$PYTHON"; else set -- python3 python3.11 python3.12 python3.13 python; fi
+    if [ -n "${PYTHON:-}" ]; then set -- "$PYTHON"; else set -- "python$VERSION" python3 python; fi
     for python; do
-        if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+        if is_wanted "$python"; then
             echo "$python"
             return
         fi
     done
-    fail "Found no Python 3.11 or newer with venv. Install one (Debian: python3-venv), or set PYTHON to it."
+    fail "Found no Python $VERSION with venv. Install it, or set PYTHON to it."
 }
 
 has_java() {
@@ -56,9 +60,9 @@ install_tools() {
     fail "Nightfill needs Java 17 or newer and Postgres. Install them, then try again: $command"
 }
 
-if [ ! -x .venv/bin/pip ]; then
+if [ ! -x .venv/bin/pip ] || ! is_wanted .venv/bin/python; then
     python=$(find_python)
-    "$python" -m venv .venv
+    "$python" -m venv --clear .venv
 fi
 
 set --

@@ -36,7 +36,7 @@ def events_of(lake: Snapshot, shoppers: pa.Array, day: date) -> Iterator[pa.Reco
         theirs |= DEVICE.isin(shoppers) | DEVICE.isin(_distinct("anonymous_id", events.filter(theirs)))
     if reversed_orders := _distinct("order_id", events.filter(IS_REVERSAL)):
         theirs |= ORDER.isin(_distinct("order_id", events.filter(theirs & ORDER.isin(reversed_orders))))
-    return iter(events.to_batches(filter=theirs))
+    yield from events.to_batches(filter=theirs)
 
 
 def _distinct(column: str, *tables: ds.Dataset) -> pa.Array:

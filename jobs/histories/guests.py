@@ -37,7 +37,7 @@ def erased_guest_rows(home: Home, lake: Snapshot, logins: dict[str, list[datetim
     ]
     every = session(home).createDataFrame(pa.concat_tables([rows, pa.Table.from_pylist(gone, rows.schema)]))
     theirs = _assigned(every).where(F.col("user_id") == ERASED).select("number").dropna()
-    return np.sort(theirs.toArrow()["number"].to_numpy())
+    return np.sort(np.asarray(theirs.toArrow()["number"], np.int64))
 
 
 def _assigned(rows: DataFrame) -> DataFrame:

@@ -32,10 +32,8 @@ def items_on(home: Home, lake: Snapshot, day: date) -> Items:
     columns = {"item_id": items} | {field: _best(said, field, items) for field in FIELDS}
     columns["product_id"] = products = pc.coalesce(columns["product_id"], items)
     levels, cut_short = np.full(len(items), UNLISTED), {}
-    for catalog, levels, is_cut_short in stock_after_each_catalog(
-        lake, items, settings.catalog_layout().full
-    ):  # noqa: B007
-        cut_short[catalog.path] = catalog if is_cut_short else None
+    for stock in stock_after_each_catalog(lake, items, settings.catalog_layout().full):
+        levels, cut_short[stock.catalog.path] = stock.levels, stock.catalog if stock.is_cut_short else None
     barred = pa.array(settings.unsuggestible(), pa.string())
     columns["suggestible"] = pc.invert(pc.or_(pc.is_in(items, barred), pc.is_in(products, barred)))
     columns["in_catalog"] = pc.is_in(items, said.filter(pc.field("turn") > 0)["item_id"].combine_chunks())

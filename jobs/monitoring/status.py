@@ -82,7 +82,7 @@ def status(home: Home) -> Status:
 
 def _notices(lake: Snapshot, now: datetime) -> Iterator[str]:
     for path in lake.commit.night.cut_catalogs if lake.commit.night else ():
-        yield f"{path} has lost over half its items, so none went off sale. To settle that, set input.catalog.full."
+        yield f"{path} lost over half its items, so none went off sale. Set input.catalog.full to settle it."
     loaded = {delivery.file_id: delivery for delivery in lake.deliveries if delivery.is_loaded_log}
     for delivery in {delivery.path: delivery for delivery in loaded.values()}.values():
         if delivery.lacks and delivery.lacks[0] in loaded and now - delivery.ingested_at < NOTICE_LASTS:

@@ -40,7 +40,7 @@ def train_cart(home: Home, day: date | None = None) -> Training:
     with pinned_histories(home, day) as lake:
         products = Products(items_on(home, lake, day).table)
         sessions = Sessions.from_history(_latest_events(lake, products, day), products.as_items())
-    through = to_date(sessions.day[sessions.ends].max()) if len(sessions.ends) else None
+    through = to_date(int(sessions.day[sessions.ends].max())) if len(sessions.ends) else None
     recipe = replace(CART_RECIPES[settings.recipe], seed=settings.seed)
     recipe = replace(recipe, passes=min(recipe.passes, settings.max_epochs or recipe.passes))
     log.info("Training the add-to-cart model on %s.", device(home))

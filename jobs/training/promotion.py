@@ -10,7 +10,7 @@ from nightfill.jobs.steps import locked
 from nightfill.jobs.upkeep.forgetting import START_AFRESH, WAIVE_GATE, is_due, remembers_since
 from nightfill.models.data.interactions import to_date
 from nightfill.models.training.bundle_files import CHECKSUMS, BrokenBundle, checksum
-from nightfill.models.training.gate import NO_SHORTFALL, B, Challenger, Comparison, Shortfall, Storable
+from nightfill.models.training.gate import NO_SHORTFALL, Challenger, Comparison, Shortfall, Storable
 from nightfill.models.training.periods import TooLittleData
 from nightfill.storage.registry import Evaluation, Registry, Training
 
@@ -28,7 +28,7 @@ class TrainingRun:
     def __post_init__(self) -> None:
         self.current = self.registry.load().current_training
 
-    def bundle_to_beat(self, load: Callable[[Mapping[str, bytes]], B]) -> B | None:
+    def bundle_to_beat[B](self, load: Callable[[Mapping[str, bytes]], B]) -> B | None:
         """A broken bundle must not stand in the way of the training that replaces it."""
         version = self.current.version if self.current else None
         try:
@@ -37,7 +37,7 @@ class TrainingRun:
             log.warning("Bundle %s is refused (%s), so the training starts afresh.", version, error)
             return None
 
-    def record(
+    def record[B: Storable](
         self,
         through: date | None,
         train: Callable[[Shortfall], Challenger[B]],
@@ -67,7 +67,7 @@ class TrainingRun:
             self.registry.save(trainings)
             return training
 
-    def _overruled(self, challenger: Challenger[B], training: Training) -> Challenger[B]:
+    def _overruled[B: Storable](self, challenger: Challenger[B], training: Training) -> Challenger[B]:
         now = self.registry.load().current
         if challenger.promoted and now and now != (self.current and self.current.version):
             reason = (

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.database.writer import writing
@@ -38,7 +40,7 @@ class Erasure:
 
 @step
 def erase(home: Home, users: list[str]) -> Erasure:
-    """Given by any of their ids, or by email. Once the list is written, whichever run comes next finishes the job."""
+    """By any of their ids, or by email. Once the list is written, any next run finishes the job."""
     user_ids = resolve_users(home, users)
     if not user_ids or not all(user_ids):
         raise Refused("No shopper was given, or an id is blank. Give ids or emails.")
@@ -96,17 +98,12 @@ def _logged_in_as(lake: Snapshot, given: list[str]) -> list[str]:
     events = lake.dataset("events").filter(pc.field("user_id").is_valid())
     shoppers = set(distinct(events.to_batches(["user_id"], pc.field("user_id").isin(given))).to_pylist())
     links = events.to_table(["anonymous_id", "user_id"], pc.field("anonymous_id").isin(given))
-    logins = dict(
-        zip(
-            *links.group_by("anonymous_id").aggregate([("user_id", "distinct")]).to_pydict().values(),
-            strict=True,
-        )
-    )
+    logins = _by_device(links, "user_id")
     users = [[each] if each in shoppers else logins.get(each, [each]) for each in given]
     for place, sharing in enumerate(users, 1):
         if len(sharing) > 1:
             raise Refused(
-                f"Id number {place} is a device that {len(sharing)} shoppers share. Give a user_id from `aliases`."
+                f"Id number {place} is a device of {len(sharing)} shoppers. Give a user_id from `aliases`."
             )
     return [user for [user] in users]
 
@@ -115,12 +112,12 @@ def _logins(lake: Snapshot, user_ids: list[str]) -> dict[str, list[datetime]]:
     """By device. They go on claiming their guest rows, which must not pass to the device's next login."""
     theirs = pc.field("user_id").isin(user_ids) & pc.field("anonymous_id").is_valid()
     rows = lake.dataset("events").to_table(["anonymous_id", "occurred_at"], theirs)
-    return dict(
-        zip(
-            *rows.group_by("anonymous_id").aggregate([("occurred_at", "distinct")]).to_pydict().values(),
-            strict=True,
-        )
-    )
+    return _by_device(rows, "occurred_at")
+
+
+def _by_device(rows: pa.Table, column: str) -> dict[str, list[Any]]:
+    devices, values = rows.group_by("anonymous_id").aggregate([(column, "distinct")]).to_pydict().values()
+    return dict(zip(devices, values, strict=True))
 
 
 def _their_rows(lake: Snapshot, user_ids: list[str]) -> tuple[set[str], set[str]]:

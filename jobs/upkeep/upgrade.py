@@ -70,7 +70,7 @@ class Format1:
             for file in files:
                 try:
                     yield from pq.ParquetFile(file, filesystem=self.store.filesystem).iter_batches()
-                except (OSError, pa.ArrowException):
+                except OSError, pa.ArrowException:
                     raise Damaged(file, "is cut or changed") from None
 
     def require(self, table: str, is_whole: bool) -> None:

@@ -14,7 +14,7 @@ from nightfill.models.cart.recipe import CartRecipe
 from nightfill.models.cart.sessions import Sessions
 from nightfill.models.data.arrays import Ints
 from nightfill.models.networks.progress import Progress
-from nightfill.models.networks.trainer import M, Trainer
+from nightfill.models.networks.trainer import Trainer
 
 BATCH = 128
 ROUND_STEPS = 60  # the loop's running average forgets over about one round
@@ -62,7 +62,7 @@ def fitted_cnn(
     return fitted_network(network, logits, recipe, sessions, examples, progress)
 
 
-def fitted_network(
+def fitted_network[M: nn.Module](
     network: M,
     logits: Callable[[M, Ints], Tensor],
     recipe: CartRecipe,
@@ -92,7 +92,7 @@ def fitted_network(
     return network.eval()
 
 
-class _Forward(nn.Module):
+class _Forward[M: nn.Module](nn.Module):
     def __init__(self, network: M, logits: Callable[[M, Ints], Tensor]) -> None:
         super().__init__()
         self.network, self.forward = network, partial(logits, network)

@@ -54,7 +54,7 @@ class Interactions:
 
     @classmethod
     def from_history(cls, history: pa.Table, catalog: Catalog) -> Self:
-        """From rows with the HISTORY_COLUMNS, in any order. They may have the LEDGER_COLUMNS, and REVERSALS."""
+        """From rows with the HISTORY_COLUMNS, in any order. LEDGER_COLUMNS and REVERSALS are optional."""
         user_ids = pc.unique(history["user_id"]).sort()
         numbered = {
             "user": pc.index_in(history["user_id"], user_ids),
@@ -64,17 +64,12 @@ class Interactions:
             "position": history["position"],
         }
         for name, default in zip(LEDGER_COLUMNS, (0, FOREVER), strict=True):
-            days = (
-                history[name].cast(pa.int32())
-                if name in history.column_names
-                else pa.nulls(len(history), "int32")
-            )
-            numbered[name] = days.fill_null(default)
+            days = history[name] if name in history.column_names else pa.nulls(len(history))
+            numbered[name] = days.cast(pa.int32()).fill_null(default)
         rows = pa.table(numbered).drop_null()
-        reversals, ledger = (
-            rows.filter(pc.field("kind") > PURCHASE),
-            _ledger(rows.filter(pc.field("kind") <= PURCHASE)),
-        )
+        reversed_rows = rows.filter(pc.field("kind") > PURCHASE)
+        reversals = Entries(*(reversed_rows[name].to_numpy() for name in Entries._fields))
+        ledger = _ledger(rows.filter(pc.field("kind") <= PURCHASE))
         user, item, day, kind = ledger.known()
         enough = np.sum(kind == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind))
         return cls(
@@ -87,9 +82,7 @@ class Interactions:
             kind,
             predicts_purchases=bool(enough),
             ledger=ledger if len(ledger.entry) else None,
-            reversals=Entries(*(reversals[name].to_numpy() for name in Entries._fields))
-            if reversals
-            else None,
+            reversals=reversals if reversed_rows else None,
         )
 
     def to_table(self) -> pa.Table:
@@ -125,7 +118,7 @@ class Interactions:
 
     def where(self, keep: Bools | Ints) -> Self:
         """Those entries alone. Shoppers and items keep their numbers."""
-        return replace(self, **{name: getattr(self, name)[keep] for name in ("user", "item", "day", "kind")})
+        return replace(self, ledger=None, **{name: getattr(self, name)[keep] for name in Entries._fields})
 
     def before(self, day: int) -> Self:
         """What was known when that day's lists were made: the earlier entries, and that night's stock."""
@@ -176,7 +169,7 @@ class Interactions:
 
     @cached_property
     def given_up(self) -> Ints:
-        """`user * len(catalog) + item` for each item that a shopper returned or cancelled, and holds none of."""
+        """`user * len(catalog) + item` for each item that a shopper returned or cancelled in full."""
         if not self.reversals:
             return np.zeros(0, np.int64)
         bought, items = self.kind == PURCHASE, np.int64(len(self.catalog))

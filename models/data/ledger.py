@@ -19,7 +19,7 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True)
 class Ledger:
-    """Some events count only from a night on (a guest's, until the login), or up to one (until the return)."""
+    """Some events count only from a night on (a guest's, from the login), or up to one (the return's)."""
 
     entries: Entries  # all that ever counted. Their kind is that of their other events, or ABSENT
     entry: Ints  # of each such event

@@ -1,7 +1,7 @@
 """The log, arranged for counting."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -10,15 +10,13 @@ from nightfill.models.data.arrays import Bools, Floats, Ints, offsets
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features.columns import HALF_LIVES, SCALES
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 MAX_DAYS = 2**15
 NEVER = MAX_DAYS - 1
 DECAY = (0.5 ** (np.arange(MAX_DAYS)[:, None] / np.array(HALF_LIVES))).astype(np.float32)  # [days, scale]
 DECAY[DECAY < 1e-12] = 0  # denormal numbers are slow
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Numba's cache notices changes to a function's own file only: see docs/architecture.md."""
     return cast(Function, numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy")(function))
 
@@ -91,7 +89,7 @@ def _loyalty(data: Interactions, targets: Ints) -> Floats:
     repeated = returned & (np.roll(item, -1) == item) & (np.roll(session, -1) == session + 1)
     weight, items = DECAY[(data.last_day - data.day[entry]) // 2, 2], len(data.catalog)
     repeats, returns = (np.bincount(item, weight * counted, items) for counted in (repeated, returned))
-    return ((repeats + 1) / (returns + 8)).astype(np.float32)
+    return np.asarray((repeats + 1) / (returns + 8), np.float32)
 
 
 def trend(data: Interactions, sold: Sales) -> Floats:

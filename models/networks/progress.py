@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
-
-T = TypeVar("T")
 
 
 class Track(Protocol):
     """Shows progress."""
 
-    def __call__(self, steps: Iterable[T], label: str) -> Iterable[T]: ...
+    def __call__[T](self, steps: Iterable[T], label: str) -> Iterable[T]: ...
 
 
 class Epoch(NamedTuple):

@@ -4,7 +4,6 @@ import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -19,17 +18,13 @@ from nightfill.models.networks.network import Batch, Network
 from nightfill.models.networks.predictor import Predictor
 from nightfill.models.networks.progress import Progress
 
-M = TypeVar("M", bound=nn.Module)
-N = TypeVar("N", bound=Network)
-T = TypeVar("T")
-
 WARM_UP_STEPS = 30
 WEIGHT_DECAY = 0.05
 NO_KERNEL_CACHES = {"LRU_CACHE_CAPACITY": "1", "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "0"}
 
 
 @dataclass(frozen=True)
-class Trainer(Generic[M, T]):
+class Trainer[M: nn.Module, T]:
     """Fits a network of any kind, with AdamW and early stopping."""
 
     batches: Callable[[], Sequence[T]]  # one epoch
@@ -68,7 +63,7 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
     return loss.detach()
 
 
-def train(
+def train[N: Network](
     network: N,
     data: Interactions,
     epochs: int,

@@ -15,7 +15,7 @@ from nightfill.models.evaluation.metrics import K, Scores
 from nightfill.models.networks.network import Network
 from nightfill.models.networks.predictor import Predictor
 from nightfill.models.networks.progress import Progress, Track
-from nightfill.models.networks.trainer import N, train
+from nightfill.models.networks.trainer import train
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.recipe import Recipe
 
@@ -52,7 +52,9 @@ def trained_networks(data: Interactions, recipe: Recipe, device: torch.device, t
     return model
 
 
-def train_through(network: N, data: Interactions, validation: Cases, seed: int, progress: Progress) -> N:
+def train_through[N: Network](
+    network: N, data: Interactions, validation: Cases, seed: int, progress: Progress
+) -> N:
     epochs = network.recipe.epochs_for(len(data))
     network = train(network, validation.data, epochs, seed, progress, validation.at_most(VALIDATION_QUERIES))
     return train(network, data, max(1, epochs // 8), seed, progress)

@@ -17,7 +17,7 @@ class Trending:
         trend = index.trend(panel, index.sales(panel))
         order = np.argsort(-trend, kind="stable")
         self.order = order[self.eligible.items[order]]
-        self.shares = trend / max(trend.sum(), 1e-9)
+        self.shares = trend / max(float(trend.sum()), 1e-9)
 
     def recommend(self, data: Interactions, users: Ints, k: int) -> Ranking:
         """For those shoppers of `data`, which may be the panel or others of the same shop."""

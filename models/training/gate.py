@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
@@ -26,10 +26,6 @@ class Storable(Protocol):
     def weights(self) -> Iterable[Tensor]: ...
 
     def files(self) -> dict[str, bytes]: ...
-
-
-B_co = TypeVar("B_co", bound=Storable, covariant=True)
-B = TypeVar("B", bound=Storable)
 
 
 @dataclass(frozen=True)
@@ -58,10 +54,10 @@ NO_SHORTFALL = Shortfall()
 
 
 @dataclass(frozen=True)
-class Challenger(Generic[B_co]):
+class Challenger[B: Storable]:
     """A newly trained bundle, and the gate's verdict. Stored evaluations call it `candidate`."""
 
-    bundle: B_co
+    bundle: B
     comparisons: list[Comparison]  # the first has `candidate`, the baselines and `lead_over_baseline`
     best_baseline: str
     curves: list[Epoch]
@@ -71,7 +67,7 @@ class Challenger(Generic[B_co]):
     refused_for_score: bool = False  # and for nothing else: the bundle is sound, but scores too low
 
 
-def decide(
+def decide[B: Storable](
     challenger: Challenger[B], current: B | None, compare: Callable[[B], Comparison], metric: str
 ) -> Challenger[B]:
     """`compare` is given the current bundle, and scores it as `current`, with the `lead_over_current`."""

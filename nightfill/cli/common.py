@@ -37,7 +37,7 @@ DayOption = Annotated[
 ]
 
 
-def open_home(folder: Path | None) -> "Home":
+def open_home(folder: Path | None) -> Home:
     from nightfill.home import Home
 
     return Home.open(folder)

@@ -113,13 +113,13 @@ def reproduce(
     print(visible(f"The mask-rate plot is {plot}"))
 
 
-def print_training(training: "Training", name: str = "Training") -> None:
+def print_training(training: Training, name: str = "Training") -> None:
     print(visible(f"{name} {training.status}. {training.reason}"), end="\n\n")
     if training.evaluations:
         _print_evaluations(training.evaluations)
 
 
-def _print_evaluations(evaluations: Sequence["Evaluation"]) -> None:
+def _print_evaluations(evaluations: Sequence[Evaluation]) -> None:
     shown = [e for e in evaluations if e.metric in HEADLINE_METRICS]
     rows: dict[tuple[str, str, int], list[str]] = {}
     for e in shown:

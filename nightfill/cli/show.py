@@ -27,7 +27,7 @@ def show(
     print_timeline(timeline)
 
 
-def print_timeline(timeline: "Timeline") -> None:
+def print_timeline(timeline: Timeline) -> None:
     # Plain lines, since laying out a table of thousands of events would take seconds.
     typer.secho(visible(f"History of shopper {timeline.user_id}"), bold=True)
     for line, inferred in _lines(timeline):
@@ -42,7 +42,7 @@ def print_timeline(timeline: "Timeline") -> None:
     )
 
 
-def _lines(timeline: "Timeline") -> Iterator[tuple[str, bool]]:
+def _lines(timeline: Timeline) -> Iterator[tuple[str, bool]]:
     width = max(len(row.item_id) for stretch in timeline.stretches for row in stretch.rows)
     if timeline.earlier_sessions:
         yield f"(earlier sessions: {timeline.earlier_sessions})", False

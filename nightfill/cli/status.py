@@ -51,7 +51,7 @@ def doctor(
     raise typer.Exit(0 if healthy else 1)
 
 
-def _print_status(found: "Status") -> None:
+def _print_status(found: Status) -> None:
     for label, value in _facts(found):
         print(f"{label:<15}{visible(value)}")
     print()
@@ -65,7 +65,7 @@ def _print_status(found: "Status") -> None:
         print(visible(problem))
 
 
-def _facts(found: "Status") -> Iterator[tuple[str, object]]:
+def _facts(found: Status) -> Iterator[tuple[str, object]]:
     night, bundle, hits = found.published_day, found.bundle, found.hits
     yield "Home", found.home
     yield "Published", f"{night} (days behind: {found.days_behind})" if night else "nothing yet"

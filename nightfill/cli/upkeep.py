@@ -77,7 +77,7 @@ def prune(home: HomeOption = None) -> None:
     print("The lake went from {} to {}.".format(*map(decimal, done.lake_bytes)))
 
 
-def _print_backfill(done: "Backfill", title: str) -> None:
+def _print_backfill(done: Backfill, title: str) -> None:
     failed = [file for file in done.new if file.status == "failed"]
     counts = {
         "files read again": len(done.reread),

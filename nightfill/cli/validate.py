@@ -48,7 +48,7 @@ def validate(
     print(f"The {'file' if reader.complete else 'part that was read'} would load.{advice}")
 
 
-def show_reading(result: "Validation") -> None:
+def show_reading(result: Validation) -> None:
     if result.rows is not None:
         _show_tables(result)
     if not result.reader.error:
@@ -60,7 +60,7 @@ def print_settings(block: str) -> None:
     print(*map(visible, block.split("\n")), sep="\n", end="\n\n")
 
 
-def _show_tables(result: "Validation") -> None:
+def _show_tables(result: Validation) -> None:
     import pyarrow.compute as pc
 
     from nightfill.layouts.columns import as_spelled
@@ -94,7 +94,7 @@ def _show_tables(result: "Validation") -> None:
         print_table(list(examples[0]), [[*row.values()] for row in examples], "Sample rejects")
 
 
-def _counts(result: "Validation") -> Iterator[tuple[str, str]]:
+def _counts(result: Validation) -> Iterator[tuple[str, str]]:
     reader = result.reader
     yield "read", f"{reader.rows_read:,}"
     yield "kept", f"{result.distinct:,}"

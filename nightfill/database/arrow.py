@@ -26,7 +26,8 @@ def batches(columns: Sequence[Column], rows: Iterator[TextRow]) -> pa.RecordBatc
     schema = pa.schema(zip(distinct_names(columns), (ARROW_TYPES[c.type] for c in columns), strict=True))
     chunks = iter(lambda: list(itertools.islice(rows, BATCH_ROWS)), [])
     typed = (
-        pa.record_batch(list(map(_array, columns, zip(*chunk, strict=True))), schema) for chunk in chunks
+        pa.record_batch(list(map(_array, columns, zip(*chunk, strict=True), strict=True)), schema)
+        for chunk in chunks
     )
     return pa.RecordBatchReader.from_batches(schema, typed)
 

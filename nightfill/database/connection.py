@@ -93,7 +93,7 @@ def _url(home: Home, embedded_role: str) -> URL:
     text = outside.get_secret_value() if outside else Cluster(home.root).url(embedded_role)
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in {"postgresql", "postgres"} or SPLIT_PASSWORD.search(text):
         raise NightfillError(

@@ -26,7 +26,7 @@ def write_spreadsheet(columns: Sequence[Column], rows: Iterator[TextRow], sink: 
     sink.write(codecs.BOM_UTF8 + f"{','.join(_cell(column.name, 'text') for column in columns)}\n".encode())
     types = [column.type for column in columns]
     for row in rows:
-        sink.write(f"{','.join(map(_cell, row, types))}\n".encode())
+        sink.write(f"{','.join(map(_cell, row, types, strict=True))}\n".encode())
 
 
 def write_json(columns: Sequence[Column], rows: Iterator[TextRow], sink: IO[bytes]) -> None:
@@ -35,7 +35,9 @@ def write_json(columns: Sequence[Column], rows: Iterator[TextRow], sink: IO[byte
     types = [column.type for column in columns]
     sink.write(b"[")
     for number, row in enumerate(rows):
-        members = ", ".join(map("{}: {}".format, keys, map(_json_value, row, types)))
+        members = ", ".join(
+            map("{}: {}".format, keys, map(_json_value, row, types, strict=True), strict=True)
+        )
         sink.write(f"{',' if number else ''}\n{{{members}}}".encode())
     sink.write(b"\n]\n")
 

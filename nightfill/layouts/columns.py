@@ -5,14 +5,11 @@ from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from itertools import islice
 from operator import itemgetter
-from typing import TypeVar
 
 from nightfill.errors import NightfillError
 from nightfill.layouts.layout import BASIC_ROLES, Layout
 
 HEADER_WITHIN = 100  # rows
-
-Row = TypeVar("Row")
 
 
 def matching(wanted: str, names: Collection[str]) -> list[str]:
@@ -75,7 +72,7 @@ def header_names(cells: list[str]) -> list[str]:
     return names
 
 
-def best_header(layout: Layout, rows: Iterable[Row], names_of: Callable[[Row], list[str]]) -> Row | None:
+def best_header[Row](layout: Layout, rows: Iterable[Row], names_of: Callable[[Row], list[str]]) -> Row | None:
     """The first row that has the required names; failing that, the fullest of those that come closest."""
     ranked = []
     for row in filter(names_of, islice(rows, HEADER_WITHIN)):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ NO_JSON = ("", "NULL", "\\N")  # how databases write an empty cell
 PAIR = {"key", "value"}
 NO_TEXT = pa.scalar(None, pa.string())
 
-Values: TypeAlias = pa.Table | pa.Array | list[Any]
+type Values = pa.Table | pa.Array | list[Any]
 
 
 def extract(block: Block, layout: Layout) -> pa.Table:
@@ -164,7 +164,7 @@ def _text(values: Values, role: str) -> pa.Array:
 def _python_text(values: list[Any], is_description: bool) -> pa.Array:
     try:
         text = pa.array(values, pa.string())
-    except (pa.ArrowException, UnicodeError):
+    except pa.ArrowException, UnicodeError:
         text = pa.array([_value_text(value, is_description) for value in values], pa.string())
     return pc.replace_substring(text, NOT_A_VALUE, "") if is_description else text
 

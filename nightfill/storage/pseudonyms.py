@@ -15,7 +15,7 @@ KEY_FILE = "pseudonym.key"
 IN_THE_CLEAR = "none"
 
 
-def pseudonym_key(home: "Home") -> bytes | None:
+def pseudonym_key(home: Home) -> bytes | None:
     """The key, made on first use; None if emails stay readable. It must be the one behind the lake's ids."""
     used = home.lake.snapshot().commit.email_key
     if used and home.settings.input.pseudonymise == (used == IN_THE_CLEAR):
@@ -45,12 +45,12 @@ def fingerprint(key: bytes | None) -> str:
     return hashlib.sha256(key).hexdigest()[:16] if key else IN_THE_CLEAR
 
 
-def resolve_user(home: "Home", text: str) -> str:
+def resolve_user(home: Home, text: str) -> str:
     """The id under which a shopper is stored, given that id or their email."""
     return resolve_users(home, [text])[0]
 
 
-def resolve_users(home: "Home", texts: list[str]) -> list[str]:
+def resolve_users(home: Home, texts: list[str]) -> list[str]:
     users = [home.settings.input.id_as_read(text.strip()) for text in texts]
     key = pseudonym_key(home) if any(map(is_email, users)) else None
     return [stored_id(user, key) for user in users]

@@ -31,7 +31,7 @@ class Record(BaseModel):
         try:
             stored = _opened(content, store.path(name))
             record = cls.model_validate(cls.from_format_1(stored) if stored["format"] == 1 else stored)
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise Damaged(store.path(name), "is cut or changed") from None
         with suppress(ValueError, KeyError, TypeError, AttributeError):  # the next save mends a spare
             if spare and spare != content and _opened(spare, name)["saved_at"] > stored.get("saved_at", 0):
@@ -54,7 +54,7 @@ def restore(store: Store, name: str, copy: str) -> bool:
     content = store.read(copy) or b""
     try:
         _opened(content, store.path(copy))
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         return False
     store.write(name, content)
     store.write(f"{SPARES}/{name}", content)

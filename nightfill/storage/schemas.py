@@ -101,7 +101,7 @@ OBSERVED = pa.schema(
     }
 )
 
-# Beside the rows that are IS_OBSERVED, it has those that were taken back, the REVERSALS, and each device's login.
+# The rows that are IS_OBSERVED, those that were taken back, the REVERSALS, and each device's login.
 HISTORIES = pa.unify_schemas(
     [
         OBSERVED,

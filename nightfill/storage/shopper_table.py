@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +13,12 @@ from nightfill.storage.transaction import MAX_PARTS, Transaction
 
 CURRENT_SHARE = 0.8  # of the largest part's rows, or a merge takes it in too
 
-L_co = TypeVar("L_co", bound=Snapshot, covariant=True)
-
 
 @dataclass(frozen=True)
-class ShopperTable(Generic[L_co]):
+class ShopperTable[L: Snapshot]:
     """Parts keep outdated rows until they are merged. An index says where each shopper's current ones are."""
 
-    lake: L_co
+    lake: L
     name: str
 
     def index(self) -> pa.Table:
@@ -52,7 +49,7 @@ class ShopperTable(Generic[L_co]):
         wanted = pa.schema([schema.field(name) for name in columns or schema.names])
         return pa.Table.from_batches(self.scan(index, columns, where), wanted)
 
-    def update(self: "ShopperTable[Transaction]", part: Part, written: pa.Table, stale: pa.Array) -> None:
+    def update(self: ShopperTable[Transaction], part: Part, written: pa.Table, stale: pa.Array) -> None:
         """Forget the `stale` shoppers, then take those in `written` (user_id, basis) from `part`."""
         name = pa.repeat(part.name, len(written))
         fresh = pa.table([written["user_id"], name, name, written["basis"]], SHOPPER_INDEX)
@@ -60,7 +57,7 @@ class ShopperTable(Generic[L_co]):
         if len(self.lake.parts(self.name)) > MAX_PARTS:
             self.compact()
 
-    def compact(self: "ShopperTable[Transaction]") -> None:
+    def compact(self: ShopperTable[Transaction]) -> None:
         """Drop outdated rows. Every shopper keeps their revision, so nothing is refilled or published."""
         if not len(index := self.index()):
             return
@@ -73,14 +70,14 @@ class ShopperTable(Generic[L_co]):
             moved = moved.set_column(1, "part", pa.repeat(merged.name, len(moved)))
             self._save(pa.concat_tables([index.filter(stays), moved]))
 
-    def delete(self: "ShopperTable[Transaction]", theirs: pc.Expression) -> None:
+    def delete(self: ShopperTable[Transaction], theirs: pc.Expression) -> None:
         """Their outdated rows too. The other shoppers keep their revisions."""
         index, moves = self.index(), self.lake.delete(self.name, theirs)
         if moves or len(index.filter(theirs)):
             parts = pa.array([moves.get(part, part) for part in index["part"].to_pylist()], pa.string())
             self._save(index.set_column(1, "part", parts).filter(~theirs))
 
-    def _save(self: "ShopperTable[Transaction]", index: pa.Table) -> None:
+    def _save(self: ShopperTable[Transaction], index: pa.Table) -> None:
         self.lake.commit.parts[self.name] = self._parts(index)
         self.lake.replace(f"{self.name}_index", index)
 

@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +19,7 @@ ROWS_PER_GROUP = 100_000
 MAX_PARTS = 8  # of a table, before a night merges the small ones
 SMALL_BYTES = 32 * 2**20  # a larger part is left alone, so a merge costs the same in a lake of any size
 
-Rows: TypeAlias = pa.Table | Iterable[pa.Table | pa.RecordBatch]
+type Rows = pa.Table | Iterable[pa.Table | pa.RecordBatch]
 
 
 class ParquetFile:

@@ -78,7 +78,7 @@ class Carts:
                 log.error("The cart bundle was not loaded. %s", self._trouble)
 
 
-def _load(home: Home) -> "CartPredictor | None":
+def _load(home: Home) -> CartPredictor | None:
     # Imported here, so that a shop with no carts never loads torch.
     import torch
 

@@ -13,7 +13,7 @@ SHARE_OF_FILES = 0.75  # the rest of the file limit is for the database, the hom
 
 
 class BoundedHttp(HttpToolsProtocol):
-    timers: ClassVar[dict["BoundedHttp", asyncio.TimerHandle]] = {}  # of every connection, the oldest first
+    timers: ClassVar[dict[BoundedHttp, asyncio.TimerHandle]] = {}  # of every connection, the oldest first
     head_bytes: int | None = 0  # None: within a body
     current: RequestResponseCycle | None = None  # the request whose turn it is; later ones queue behind it
 

@@ -3,7 +3,7 @@
 They check their parameters with a model of their own: FastAPI's way costs more than the query does.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,8 +14,6 @@ from nightfill.home import Home
 from nightfill.web.pool import Pool
 from nightfill.web.shapes import History, ListQuery, PageQuery, Suggestions
 from nightfill.web.shoppers import Shoppers
-
-Q = TypeVar("Q", bound=BaseModel)
 
 
 class AnyText(PathConvertor):
@@ -51,7 +49,7 @@ def add_shopper_routes(app: FastAPI, home: Home, pool: Pool) -> None:
         return History(items=page, day=found["day"], next_after=page[-1]["position"] if more else None)
 
 
-def _checked(model: type[Q], request: Request) -> Q:
+def _checked[Q: BaseModel](model: type[Q], request: Request) -> Q:
     query = request.query_params
     try:
         return model.model_validate({**query, "exclude": query.getlist("exclude"), **request.path_params})

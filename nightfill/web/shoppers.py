@@ -1,7 +1,6 @@
 """From what a caller gives to the id in the tables."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
@@ -10,10 +9,8 @@ from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import KEY_FILE, pseudonym_key
 from nightfill.storage.store import Store
 
-T = TypeVar("T")
 
-
-class Watched(Generic[T]):
+class Watched[T]:
     """A value that is read again whenever its file has changed."""
 
     def __init__(self, store: Store, name: str, read: Callable[[], T]) -> None:
