@@ -25,11 +25,14 @@ DATA_SETS = {
     "beauty": DataSet(date(2014, 6, 15), 0.1),
     "retail": DataSet(date(2011, 11, 16), 0.2),  # postage and fees are targets, but never suggested
     "retail-with-fees": DataSet(date(2011, 11, 16), 0.2),  # the whole catalog is ranked
+    "tafeng": DataSet(date(2001, 2, 15), 0.1),
 }
+NATIVE_FILES = {"beauty": "amazon_beauty", "tafeng": "tafeng"}
 
 
 def load(folder: Path, name: str, file_order: bool = False) -> Interactions:
-    events, items = _beauty(folder) if name == "beauty" else retail(folder, name == "retail")
+    native = NATIVE_FILES.get(name)
+    events, items = _native(folder, native) if native else retail(folder, name == "retail")
     at = pa.array(range(len(events))) if file_order else events["timestamp"]
     columns = {
         "occurred_at": at,
@@ -50,10 +53,12 @@ def _read(path: Path, *text_columns: str) -> pa.Table:
     )
 
 
-def _beauty(folder: Path) -> tuple[pa.Table, pa.Table]:
-    events = _read(folder / "amazon_beauty.csv.gz", "user_id", "item_id")
+def _native(folder: Path, stem: str) -> tuple[pa.Table, pa.Table]:
+    events = _read(folder / f"{stem}.csv.gz", "user_id", "item_id")
     events = events.set_column(2, "timestamp", events["timestamp"].cast(pa.timestamp("s")))
-    items = _read(folder / "amazon_beauty_items.csv.gz", "item_id")
+    items = _read(folder / f"{stem}_items.csv.gz", "item_id", "category")
+    if "title" not in items.column_names:
+        items = items.append_column("title", pa.nulls(len(items), pa.string()))
     return events, items.append_column("suggestible", [[True] * len(items)])
 
 

@@ -1,6 +1,6 @@
 """One score for each candidate, from the features and the networks' scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -49,11 +49,11 @@ class Blend(nn.Module):
                 penalty = ridge @ (self.weights - start).square() / real.any(1).sum()
                 return listwise_loss(components @ self.weights, real, hits) + penalty
 
-            minimise(self.weights, objective)
+            minimise([self.weights], objective)
 
 
-def minimise(parameter: Tensor, objective: Callable[[], Tensor]) -> None:
-    optimizer = torch.optim.LBFGS([parameter], max_iter=40, line_search_fn="strong_wolfe")
+def minimise(parameters: Iterable[Tensor], objective: Callable[[], Tensor]) -> None:
+    optimizer = torch.optim.LBFGS(parameters, max_iter=40, line_search_fn="strong_wolfe")
 
     def evaluate() -> Tensor:
         optimizer.zero_grad()

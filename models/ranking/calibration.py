@@ -46,4 +46,4 @@ class Calibration(nn.Module):
             squares = (self.weights - start).square()
             return (misfit + 0.5 * squares[:2].sum() + ridge * squares[2:].sum()) / len(right)
 
-        minimise(self.weights, objective)
+        minimise([self.weights], objective)

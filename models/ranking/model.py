@@ -14,12 +14,13 @@ from nightfill.models.networks.enricher import Enricher
 from nightfill.models.networks.sasrec import SASRec
 from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.calibration import Calibration
+from nightfill.models.ranking.elsewhere import Elsewhere
 from nightfill.models.ranking.recipe import Recipe
 from nightfill.models.ranking.scorer import Scorer
 
 
 class Model(nn.Module):
-    """Two networks, a blend for fills and one for lists, and the fills' calibration."""
+    """Two networks, a blend for fills and one for lists, the fills' calibration, and where trips hide."""
 
     def __init__(self, recipe: Recipe, vocabulary: list[str]) -> None:
         super().__init__()
@@ -34,6 +35,7 @@ class Model(nn.Module):
         networks = ["sasrec", "enricher"] if recipe.blends else ["sasrec"]
         self.next_blend = Blend(networks, Scorer() if recipe.blends else None)
         self.calibration = Calibration()
+        self.elsewhere = Elsewhere()
 
     @property
     def device(self) -> torch.device:

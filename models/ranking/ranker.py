@@ -67,6 +67,10 @@ class Ranker:
         """The likeliest items for each gap on its own. Their scores are confidences."""
         return self._rank(self.model.gap_blend, gaps, k, None)
 
+    def chance_elsewhere(self, gaps: Gaps, share: float) -> Floats:
+        """That each gap hides a trip, if that share of all trips, from 0 to under 1, went unseen."""
+        return self.model.elsewhere.chance(self.panel, self.data, gaps, share)
+
     def recommend(self, users: Ints, k: int, fills: Fills | None = None) -> Ranking:
         """The list [users, k] of each of those shoppers.
 

@@ -18,6 +18,11 @@ class Recipe:
     blend_epochs: int = 4
     seed: int = 0
 
+    @property
+    def elsewhere_gaps(self) -> int:
+        """The gaps that `Elsewhere` is fitted on. They cost far less than a blend's queries."""
+        return 8 * self.blend_queries
+
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         networks: dict[str, Any] = {name: NetworkRecipe(**values[name]) for name in ("enricher", "sasrec")}

@@ -57,7 +57,8 @@ class Bundle:
             models = []
             for stage in STAGES:
                 model = Model(Recipe.from_dict(settings["recipe"]), vocabulary[: settings[stage]["items"]])
-                model.load_state_dict(load_weights(files[f"{stage}.safetensors"], features, c.NAMES))
+                weights = load_weights(files[f"{stage}.safetensors"], features, c.NAMES)
+                model.load_state_dict(model.elsewhere.state_dict(prefix="elsewhere.") | weights)
                 model.seen_through = settings[stage]["seen_through"]
                 model.reads_fills_from, model.share = settings["reads_fills_from"], settings.get("share")
                 models.append(model)

@@ -70,6 +70,7 @@ class TrainingRun:
         # Each stops on its own task: the enricher overfits gaps while it still gains on the next session.
         self._train_networks(earlier, self.effort, enricher=hidden.where(~judging), sasrec=validation)
         self._fit_gap_blend(earlier, hidden, judging)
+        model.elsewhere.fit(earlier, self.recipe.elsewhere_gaps, self.recipe.seed)
         self._choose_fills(validation)
         self._fit_scorer(past_nights(earlier, self.queries), still_open=True)
 

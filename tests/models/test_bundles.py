@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load, save
@@ -12,7 +13,10 @@ from safetensors.torch import load, save
 from nightfill.models.cart import features as cart_features
 from nightfill.models.cart.bundle import CartBundle
 from nightfill.models.cart.challenger import train_challenger
+from nightfill.models.data.gaps import Gaps
 from nightfill.models.features import columns
+from nightfill.models.features.rhythm import prior_chance
+from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.training.bundle import Bundle
 from nightfill.models.training.bundle_files import CHECKSUMS, BrokenBundle, sealed, to_json, verify
 from tests.support.logs import make_sessions, partner_shop
@@ -42,7 +46,7 @@ def in_format_1(files):
     changes = {"settings.json": to_json(settings | {"format": 1})}
     names = {"scorer.": "weigher.", ".context.": ".field.", "blend.weights": "blend.trust"}
     for file in ("served.safetensors", "judged.safetensors"):
-        tensors = load(files[file])
+        tensors = {key: t for key, t in load(files[file]).items() if not key.startswith("elsewhere")}
         changes[file] = save(
             {re.sub("|".join(names), lambda found: names[found[0]], key): t for key, t in tensors.items()}
         )
@@ -50,13 +54,19 @@ def in_format_1(files):
 
 
 def test_a_stored_bundle_gives_the_same_answers(files, last_week, data):
-    assert answers(Bundle.load(files, CPU).served, data) == answers(last_week.bundle.served, data)
+    stored, gaps = Bundle.load(files, CPU), Gaps.between_sessions(data, np.arange(30))
+    assert answers(stored.served, data) == answers(last_week.bundle.served, data)
+    chances = [
+        Ranker(bundle.served, data).chance_elsewhere(gaps, 0.2) for bundle in (stored, last_week.bundle)
+    ]
+    assert np.array_equal(*chances)
 
 
 def test_released_bundles_load(files, cart_files, last_week, data):
-    assert answers(Bundle.load(in_format_1(files), CPU).served, data) == answers(
-        last_week.bundle.served, data
-    )
+    released, gaps = Bundle.load(in_format_1(files), CPU).served, Gaps.between_sessions(data, np.arange(30))
+    assert answers(released, data) == answers(last_week.bundle.served, data)
+    chances = Ranker(released, data).chance_elsewhere(gaps, 0.2)
+    assert chances == pytest.approx(prior_chance(data, gaps, 0.2), abs=1e-6)
     assert CartBundle.load(in_format_1(cart_files)).files() == cart_files
 
 

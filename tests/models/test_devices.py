@@ -50,11 +50,13 @@ def test_a_first_and_a_warm_training_run_there(first, data, device):
 
 
 def test_a_bundle_fills_and_recommends_as_on_the_cpu(first, data, device):
-    users, rankings = np.arange(40), []
+    users, rankings, chances = np.arange(40), [], []
     model = Bundle.load(first.bundle.files(), device).served.bind(data.catalog)
     for place in (device, CPU):
         ranker = Ranker(model.to(place), data)
         rankings.append([ranker.fill(Gaps.between_sessions(data, users), 2), ranker.recommend(users, 5)])
+        chances.append(ranker.chance_elsewhere(Gaps.between_sessions(data, users), 0.2))
+    assert chances[0] == pytest.approx(chances[1], abs=1e-4)
     for there, here in zip(*rankings, strict=True):
         assert np.mean(there.items == here.items) > 0.95
         assert there.scores == pytest.approx(here.scores, abs=1e-3)
