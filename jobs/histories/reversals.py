@@ -1,15 +1,13 @@
 """Returns, cancellations and removals from the cart, each matched with what it takes back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, islice
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import ArrayType
 
 from nightfill.jobs.histories.order_lines import DECIMALS
 
@@ -17,7 +15,6 @@ Row = dict[str, Any]
 
 # At one instant, a thing happens before it is taken back. A cancelled line never stood, so it goes first.
 TURNS = {"cart": 0, "purchase": 1, "remove_from_cart": 2, "return": 3}
-ROWS_AT_ONCE = 10_000
 
 
 def with_reversals_applied(rows: DataFrame) -> DataFrame:
@@ -31,16 +28,16 @@ def with_reversals_applied(rows: DataFrame) -> DataFrame:
     ).distinct()
     same = {name: F.col(name) == F.col(f"their_{name}") for name in ("user_id", "item_id", "order_id")}
     concerned = same["user_id"] & (same["item_id"] | same["order_id"]) & (F.col("event") != "view")
-    schema = to_arrow_schema(rows.schema, timezone="UTC")
+    lists = ArrayType(rows.schema)
+    kind = to_arrow_type(lists, timezone="UTC")
 
-    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        shoppers = groupby(chain.from_iterable(batch.to_pylist() for batch in batches), itemgetter("user_id"))
-        settled = chain.from_iterable(settle(list(theirs)) for _, theirs in shoppers)
-        while some := list(islice(settled, ROWS_AT_ONCE)):
-            yield pa.RecordBatch.from_pylist(some, schema)
+    def settle_each(shoppers: pa.Array) -> pa.Array:
+        return pa.array((settle(theirs.as_py()) for theirs in shoppers), kind)
 
-    in_order = rows.join(named, concerned, "left_semi").repartition("user_id").sortWithinPartitions("user_id")
-    return rows.join(named, concerned, "left_anti").unionByName(in_order.mapInArrow(apply, rows.schema))
+    shoppers = rows.join(named, concerned, "left_semi").groupBy("user_id")
+    theirs = shoppers.agg(F.collect_list(F.struct(*rows.columns)).alias("rows"))
+    settled = theirs.select(F.inline(F.arrow_udf(settle_each, lists)("rows")))
+    return rows.join(named, concerned, "left_anti").unionByName(settled)
 
 
 def settle(rows: list[Row]) -> list[Row]:
