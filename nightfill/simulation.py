@@ -159,7 +159,7 @@ class Shop:
         carted = rng.random(len(trip)) < CARTED_SHARE
         happened = np.stack([browsed | viewed, ~browsed & carted, ~browsed], axis=1)  # (picks, KINDS)
         pick, kind = np.nonzero(happened & (away[trip] == elsewhere)[:, None])
-        first_day = np.datetime64(self.last_day, "D") - (self.days - 1)
+        first_day = np.datetime64(self.last_day, "D") - np.timedelta64(self.days - 1, "D")
         return pa.table(
             {
                 "user_id": _ids("shopper-", chunk.start + shopper[trip[pick]]),

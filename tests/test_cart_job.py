@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from nightfill.cli.app import app
 from nightfill.errors import NightfillError
 from nightfill.jobs.nightly.ingest import ingest
-from nightfill.jobs.panel import pinned_histories
+from nightfill.jobs.panel import nights_products, pinned_histories
 from nightfill.jobs.training import cart
 from nightfill.jobs.upkeep.rollback import rollback_cart
 from nightfill.models.cart.recipe import CART_RECIPES, CartRecipe
@@ -55,5 +55,5 @@ def test_training_serving_and_rolling_back(tmp_path, database_url, monkeypatch):
 
     monkeypatch.setattr(cart, "MAX_EVENTS", 500)
     with pinned_histories(home, LAST_DAY) as lake:
-        sample = cart._latest_events(lake, LAST_DAY)
+        sample = cart._latest_events(lake, nights_products(lake), LAST_DAY)
     assert 100 < len(sample) <= 500 and 20 < len(pc.unique(sample["day"])) <= cart.MIN_DAYS

@@ -16,13 +16,14 @@ from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.nightly.night import nightly
 from nightfill.jobs.nightly.publish import publish
 from nightfill.jobs.training.train import train
+from nightfill.jobs.upkeep.backfill import backfill
 from nightfill.jobs.upkeep.prune import prune
 from nightfill.jobs.upkeep.retract import retract
 from nightfill.simulation import LAST_DAY
 from nightfill.storage.pseudonyms import resolve_user
 from nightfill.web.cart_predictor import load_cart
 from tests.support.database import query
-from tests.support.homes import copy_of, deliver, traces
+from tests.support.homes import copy_of, deliver, traces, with_settings
 from tests.support.recipes import small_recipes
 
 pytestmark = pytest.mark.spark
@@ -98,5 +99,31 @@ def test_a_released_home_carries_on(released, tmp_path):
     assert query(home, "SELECT count(*) FROM observed_history WHERE user_id = 'twice'") == [(1,)]
     prune(home)
     assert [place for text in ("@gmail", "eve@") for place in traces(home, text)] == []
+
+    assert query(home, "SELECT item_id FROM observed_history WHERE user_id IN ('guest', '12.0')") != []
+    devices = "user_id,item_id,timestamp,event,anonymous_id\n"
+    rows = [
+        f"twice,item-0003,{later},return,",
+        f",item-0007,{later},view,phone",
+        f"bob,item-0008,{later},view,phone",
+    ]
+    deliver(
+        home.inbox,
+        "orders.csv",
+        *rows,
+        f"erased,item-0008,{later},view,tablet",
+        f",item-0001,{later},view,tablet",
+        header=devices,
+    )
+    theirs = "SELECT user_id, item_id FROM observed_history WHERE user_id IN ('twice', 'bob', 'guest', '12', '12.0', 'phone', 'tablet', 'erased')"
+    nightly(home, later)
+    assert set(query(home, theirs)) == {("bob", "item-0008"), ("guest", "item-0004"), ("12.0", "item-0005")}
+
+    home = with_settings(home, 'input.ids = "resolved"')
+    with pytest.raises(NightfillError, match="nightfill backfill"):
+        nightly(home, later)
+    backfill(home, DAY - timedelta(days=60), later)
+    nightly(home, later)
+    assert set(query(home, theirs)) == {("bob", "item-0007"), ("bob", "item-0008"), ("12", "item-0005")}
     with small_recipes():
         assert "current" in {evaluation.system for evaluation in train(home, later).evaluations}

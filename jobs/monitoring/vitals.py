@@ -117,6 +117,8 @@ def _unknown_item_share(home: Home, lake: Snapshot, recent: list[Volume]) -> flo
         with suppress(ValueError):  # a damaged bundle is for the next night to report
             known = json.loads(home.store.read(f"{home.registry.folder}/{version}/vocabulary.json") or b"")
             items = lake.dataset("events").to_table(["item_id"], pc.field("day") == days[-1])
-            items = Products(lake.dataset("items").to_table()).of(items)["item_id"].drop_null()
+            items = (
+                Products(lake.dataset("items").to_table()).of(items)["item_id"].drop_null().combine_chunks()
+            )
             return pc.is_in(items, pa.array(known, pa.string())).false_count / len(items) if items else None
     return None

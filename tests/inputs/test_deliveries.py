@@ -1,6 +1,7 @@
 """Files that are moved, written again, read half written or taken back."""
 
 import os
+import re
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -10,13 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from nightfill.errors import NightfillError
-from nightfill.jobs.intake.items import items_on, stock_history
+from nightfill.jobs.intake.items import items_on
+from nightfill.jobs.intake.stock import stock_history
+from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.jobs.upkeep.retract import retract, undo_retraction
 from nightfill.setup import create_home
 from nightfill.simulation import Shop
-from tests.support.homes import END, HEADER, deliver
+from tests.support.homes import END, HEADER, deliver, with_settings
 from tests.support.lake import counts, deliveries, items_of, table
 
 pytestmark = pytest.mark.spark
@@ -32,7 +35,7 @@ def loaded(home):
 
 def on_sale(home):
     ingest(home)
-    items = items_on(home, home.lake.snapshot(), END)
+    items = items_on(home, home.lake.snapshot(), END).table
     return items.filter(pc.field("available"))["item_id"].to_pylist()
 
 
@@ -72,10 +75,38 @@ def test_a_catalog_speaks_when_it_is_exported_and_not_when_it_is_moved(home):
         assert on_sale(home) == ["mug", "tea"]
     assert len(table(home, "descriptions")) == 3
 
-    known = stock_history(home.lake.snapshot(), pa.array(["mug", "tea"])).to_pylist()
+    known = stock_history(home.lake.snapshot(), table(home, "items"), None).to_pylist()
     assert [(row["item_id"], row["day"].day, row["available"]) for row in known] == [
         *[("mug", 1, True), ("tea", 1, True), ("tea", 5, False)]
     ]
+
+
+def test_an_item_that_leaves_its_catalog_goes_off_sale_unless_most_do(home):
+    def listing(name, items):
+        deliver(home.catalog, name, *items, header="item_id\n")
+        return "".join(on_sale(home))
+
+    assert (listing("all.csv", "abcdef"), listing("other.csv", "fg")) == ("abcdef", "abcdefg")
+    assert listing("all.csv", "abcd") == listing("all.csv", "a") == "abcdfg"
+    sessionize(home, END)
+    assert "all.csv lost over half" in status(home).notices[0]
+    assert "".join(on_sale(with_settings(home, "input.catalog.full = true"))) == "a"
+
+
+def test_status_says_how_to_retract_what_a_new_version_lacks(home):
+    for item in ("wrong", "right"):
+        deliver(home.inbox, "day.csv", f"ann,{item},2024-01-01", "bob,A,2024-01-01")
+        ingest(home)
+    [notice] = status(home).notices
+    retract(home, Path(re.search("nightfill retract (.*)`", notice)[1]))
+    assert loaded(home) == [("ann", "right"), ("bob", "A")] and not status(home).notices
+
+
+def test_a_file_of_the_third_reads_as_those_before_it_did(home):
+    for name, day in (("a", "14/03/2024"), ("b", "03/04/2024"), ("c", "04/14/2024")):
+        deliver(home.inbox, f"{name}.csv", f"ann,{name},{day}")
+        ingest(home)
+    assert [d.last_day for d in deliveries(home)] == [date(2024, 3, 14), date(2024, 4, 3), None]
 
 
 def test_the_whole_copy_replaces_a_half_written_file_but_not_one_that_only_grew(home):

@@ -21,7 +21,7 @@ spark = pytest.mark.spark
 
 
 def known_items(home, day):
-    return items_on(home, home.lake.snapshot(), day)
+    return items_on(home, home.lake.snapshot(), day).table
 
 
 def test_an_empty_home_with_unfinished_uploads(home):
@@ -112,9 +112,10 @@ def test_retract_removes_what_only_that_file_brought(home):
 
 
 @spark
-def test_items_take_the_last_word_and_see_no_future(home, monkeypatch):
+def test_items_take_their_usual_title_and_see_no_future(home, monkeypatch):
     def items(day=END):
-        return {row.pop("item_id"): tuple(row.values()) for row in known_items(home, day).to_pylist()}
+        shown = known_items(home, day).select(range(6))
+        return {row.pop("item_id"): tuple(row.values()) for row in shown.to_pylist()}
 
     monkeypatch.setenv("NIGHTFILL_INPUT__NEVER_SUGGEST", '["POST"]')
     home, titled = Home.open(home.root), "user_id,item_id,timestamp,title,category\n"
@@ -129,11 +130,15 @@ def test_items_take_the_last_word_and_see_no_future(home, monkeypatch):
         "POST": (None, None, True, False, False),
     }
 
+    deliver(home.inbox, "usual.csv", *(f"{n},A,2024-01-02,Old name," for n in (2, 3)), header=titled)
+    ingest(home)
+    assert items()["A"][0] == "Old name"
+
     for available in (False, True, False):  # the third is the first file over again
         deliver(home.catalog, "items.csv", f"A,Listed,{available}", header="item_id,title,available\n")
         ingest(home)
         assert items()["A"] == ("Listed", "Cups", available, True, True)
-    deliver(home.inbox, "c.csv", "1,A,2023-01-01,Late name,Mugs", header=titled)
+    deliver(home.inbox, "c.csv", *(f"{n},A,2023-01-01,Late name,Mugs" for n in (1, 2)), header=titled)
     ingest(home)
     retract(home, home.catalog / "items.csv")
     assert items()["A"] == ("Listed", "Mugs", True, True, True)

@@ -82,10 +82,10 @@ def test_an_erasure_that_dies_between_two_steps_is_finished_by_publish(trained):
 
 
 def test_by_email_and_the_files_that_still_hold_them(home):
-    home = with_settings(home, '[[input.sources]]\nevents = { return = "skip" }\n')
+    home = with_settings(home, '[[input.sources]]\nevents = { wish = "skip" }\n')
     kinds = "user_id,item_id,timestamp,event\n"
     deliver(home.inbox, "gone.csv", "Ann@Example.com,A,2024-01-01", "bob,A,2024-01-01")
-    deliver(home.inbox, "filtered.csv", "ann@example.com,A,2024-01-02,return", header=kinds)
+    deliver(home.inbox, "filtered.csv", "ann@example.com,A,2024-01-02,wish", header=kinds)
     deliver(home.inbox, "clean.csv", "bob,B,2024-01-02")
     nightly(home, date(2024, 1, 3))
     (home.inbox / "gone.csv").unlink()

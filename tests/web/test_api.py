@@ -91,8 +91,12 @@ def test_with_no_cart_model_a_visit_gets_trending_items(api):
 
 def test_of_the_cart_models_picks_only_those_in_trending_may_be_suggested(api, shop):
     with closing(Pool(shop)) as pool:
-        night = asyncio.run(pool.row("suggestible", items=["sold out", "jam", "never seen"]))
-    assert night == {"day": "2024-03-01", "items": ["jam"]}
+        night = asyncio.run(pool.row("products", items=["sold out", "jam", "never seen"]))
+    assert {item: about["variant"] for item, about in night["items"].items()} == {
+        "sold out": None,
+        "jam": "jam",
+        "never seen": None,
+    }
 
 
 def test_what_is_too_large_or_unreadable_is_refused(api):
