@@ -115,7 +115,8 @@ def test_a_released_home_carries_on(released, tmp_path):
         f",item-0001,{later},view,tablet",
         header=devices,
     )
-    theirs = "SELECT user_id, item_id FROM observed_history WHERE user_id IN ('twice', 'bob', 'guest', '12', '12.0', 'phone', 'tablet', 'erased')"
+    ids = "twice|bob|guest|12|12.0|phone|tablet|erased"
+    theirs = f"SELECT user_id, item_id FROM observed_history WHERE user_id ~ '^({ids})$'"
     nightly(home, later)
     assert set(query(home, theirs)) == {("bob", "item-0008"), ("guest", "item-0004"), ("12.0", "item-0005")}
 

@@ -20,11 +20,13 @@ def affected_shoppers(lake: Snapshot, day: date) -> pa.Array:
     if night := lake.commit.night:
         due &= (pc.field("number") >= night.events_below) | (pc.field("day") > night.day)
     changed = [events.filter(due), lake.dataset("changed_shoppers")]
+    on_devices = list(changed)
     # A return goes to whoever placed its order, and a guest's rows to whoever logs in on the device.
-    if reversed_orders := _distinct("order_id", events.filter(IS_REVERSAL), changed[1]):
-        orders = _distinct("order_id", *(rows.filter(ORDER.isin(reversed_orders)) for rows in changed))
-        changed += [events.filter(ORDER.isin(orders))] if orders else []
-    if devices := _distinct("anonymous_id", *changed):
+    reversed_orders = _distinct("order_id", events.filter(IS_REVERSAL), changed[1])
+    if orders := _distinct("order_id", *(rows.filter(ORDER.isin(reversed_orders)) for rows in changed)):
+        changed.append(lines := events.filter(ORDER.isin(orders)))
+        on_devices.append(lines.filter(USER.is_null()))
+    if devices := _distinct("anonymous_id", *on_devices):
         changed.append(events.filter(DEVICE.isin(devices)))
     return pc.unique(pa.chunked_array([_distinct("user_id", *changed), devices]))
 

@@ -56,6 +56,8 @@ def _settled(rows: DataFrame, stored: ds.Dataset) -> DataFrame:
     if not (has_guests or has_reversals or has(HAS_LINE_DETAILS)):
         return rows.select("user_id", "item_id", "event", "occurred_at", "day", "quantity")
     rows = with_shoppers(rows) if has_guests else rows.withColumn("known_from", F.lit(None).cast("date"))
-    if has_reversals:
-        return with_reversals_applied(one_row_a_line(with_owners(rows)))
-    return one_row_a_line(rows)
+    if not has_reversals:
+        return one_row_a_line(rows)
+    # These passes read their rows several times over, which would multiply the work before them.
+    rows = with_owners(rows.localCheckpoint() if has_guests else rows)
+    return with_reversals_applied(one_row_a_line(rows).localCheckpoint())

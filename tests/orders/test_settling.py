@@ -66,4 +66,4 @@ def test_a_cancellation_takes_only_its_own_line():
     ]
     rows += [row("purchase", "b", 1), row("purchase", "b", 2), row("cancel", "b", 1)]
     standing = [each for each in settle(rows) if each["event"] == "purchase" and not each["undone_on"]]
-    assert [(each["item_id"], each["day"].day) for each in standing] == [("a", 2), ("b", 2)]
+    assert [(each["item_id"], each["day"].day) for each in standing] == [("b", 2), ("a", 2)]

@@ -49,7 +49,8 @@ def traces(home, text):
             str(pq.read_table(file).to_pydict()).encode() if file.suffix == ".parquet" else file.read_bytes()
         )
 
-    files = [file for file in home.root.rglob("*") if file.is_file() and home.inbox not in file.parents]
+    others = {home.inbox, home.root / "postgres"}
+    files = [file for file in home.root.rglob("*") if file.is_file() and not others & {*file.parents}]
     tables = query(
         home, "SELECT 'nightfill_data.' || tablename FROM pg_tables WHERE schemaname = 'nightfill_data'"
     )
