@@ -58,7 +58,7 @@ def released(tmp_path, database_url):
             check=True,
         )
     for folder in ("inbox", "catalog"):
-        shutil.rmtree(root / folder)
+        (root / folder).rename(tmp_path / folder)
         (root / folder).mkdir()
     return Home.open(root)
 
@@ -123,8 +123,10 @@ def test_a_released_home_carries_on(released, tmp_path):
     home = with_settings(home, 'input.ids = "resolved"')
     with pytest.raises(NightfillError, match="nightfill backfill"):
         nightly(home, later)
-    backfill(home, DAY - timedelta(days=60), later)
-    nightly(home, later)
+    with pytest.raises(NightfillError, match="needs every log"):
+        backfill(home, later, later)
+    shutil.copytree(tmp_path / "inbox", home.inbox, dirs_exist_ok=True)
+    backfill(home, later, later)
     assert set(query(home, theirs)) == {("bob", "item-0007"), ("bob", "item-0008"), ("12", "item-0005")}
     with small_recipes():
         assert "current" in {evaluation.system for evaluation in train(home, later).evaluations}

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType
 
@@ -37,7 +37,8 @@ def with_reversals_applied(rows: DataFrame) -> DataFrame:
 
     shoppers = rows.join(named, concerned, "left_semi").groupBy("user_id")
     theirs = shoppers.agg(F.collect_list(F.struct(*rows.columns)).alias("rows"))
-    settled = theirs.select(F.inline(arrow_udf(settle_each, lists, ArrowUDFType.SCALAR)("rows")))
+    settling = arrow_udf(settle_each, lists)  # type: ignore[call-overload]
+    settled = theirs.select(F.inline(settling("rows")))
     return rows.join(named, concerned, "left_anti").unionByName(settled)
 
 

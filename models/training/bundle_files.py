@@ -35,7 +35,7 @@ def verify(files: Mapping[str, bytes]) -> None:
             raise BrokenBundle(f"{CHECKSUMS} is cut or changed") from None
         for name, expected in checksums.items():
             if checksum(files[name]) != expected:
-                raise BrokenBundle(f"{name} does not match its checksum")
+                raise BrokenBundle(f"{name} does not match checksums.json")
 
 
 @contextmanager

@@ -96,7 +96,10 @@ class Transaction(Snapshot):
         for table in tables:
             small = [part for part in self.parts(table) if part.size < SMALL_BYTES]
             if len(small) > tolerated:
-                self.merge(table, small)
+                *rest, largest = sorted(small, key=lambda part: part.size)
+                # Copying one that outweighs the others would double the lake for the grace period.
+                is_left = len(rest) > 1 and largest.size > sum(part.size for part in rest)
+                self.merge(table, [part for part in small if part in rest or not is_left])
 
     def save_deliveries(self, deliveries: list[Delivery]) -> None:
         texts = pa.array([delivery.model_dump_json() for delivery in deliveries], pa.string())

@@ -132,4 +132,4 @@ def test_erasure_covers_every_alias_and_spares_another_login(shop):
     nightly(shop, DAY)
     assert traces(shop, "dees-phone") == []
     assert query(shop, "SELECT user_id FROM observed_history WHERE item_id IN ('fig', 'nut')") == []
-    assert items(shop, "observed_history", "cyd") == ["ale", "rye"]
+    assert items(shop, "observed_history", "cyd") == ["ale", "oat", "rye"]  # theirs is now the next login
