@@ -22,6 +22,7 @@ from nightfill.jobs.training.train import train
 from nightfill.simulation import write_shop
 from nightfill.storage.registry import Registry, Training
 from nightfill.storage.scans import count_by
+from nightfill.storage.schemas import IS_ACTIVITY
 
 
 def run(home: Home, logs: Sequence[Path], catalogs: Sequence[Path] = ()) -> Training:
@@ -83,7 +84,7 @@ def _deliver(home: Home, file: Path, folder: Path) -> None:
 
 def _last_day(home: Home) -> date:
     lake = home.lake.snapshot()
-    if day := last_trading_day(count_by("day", lake.dataset("events"))):
+    if day := last_trading_day(count_by("day", lake.dataset("events").filter(IS_ACTIVITY))):
         return min(day, home.today())
     check_deliveries(home)
     errors = [f"{delivery.path}: {delivery.error}" for delivery in lake.deliveries if delivery.error]

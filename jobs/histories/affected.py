@@ -8,10 +8,8 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from nightfill.storage.scans import distinct
-from nightfill.storage.schemas import IS_REVERSAL
+from nightfill.storage.schemas import DEVICE, IS_REVERSAL, ORDER, USER
 from nightfill.storage.snapshot import Snapshot
-
-USER, DEVICE, ORDER = map(pc.field, ("user_id", "anonymous_id", "order_id"))
 
 
 def affected_shoppers(lake: Snapshot, day: date) -> pa.Array:

@@ -1,7 +1,5 @@
 """A guest who logs in is one shopper. A row with both ids is a login on that device."""
 
-from datetime import datetime
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +8,7 @@ from pyspark.sql import functions as F
 
 from nightfill.home import Home
 from nightfill.spark import session
+from nightfill.storage.erasures import Login
 from nightfill.storage.holdings import Numbers
 from nightfill.storage.snapshot import Snapshot
 
@@ -26,15 +25,13 @@ def with_shoppers(events: DataFrame) -> DataFrame:
     return rows.unionByName(latest.withColumn("event", F.lit("login")), allowMissingColumns=True)
 
 
-def erased_guest_rows(home: Home, lake: Snapshot, logins: dict[str, list[datetime]]) -> Numbers:
-    """The events that would join one of these logins, by device, of shoppers who were erased."""
+def erased_guest_rows(home: Home, lake: Snapshot, logins: set[Login]) -> Numbers:
+    """The events that would join one of these logins of shoppers who were erased."""
     columns = ["number", "user_id", "anonymous_id", "occurred_at", "day"]
-    rows = lake.dataset("events").to_table(columns, pc.field("anonymous_id").isin(list(logins)))
-    gone = [
-        {"user_id": ERASED, "anonymous_id": device, "occurred_at": at}
-        for device in logins
-        for at in logins[device]
-    ]
+    rows = lake.dataset("events").to_table(
+        columns, pc.field("anonymous_id").isin({device for device, _ in logins})
+    )
+    gone = [{"user_id": ERASED, "anonymous_id": device, "occurred_at": at} for device, at in logins]
     every = session(home).createDataFrame(pa.concat_tables([rows, pa.Table.from_pylist(gone, rows.schema)]))
     theirs = _assigned(every).where(F.col("user_id") == ERASED).select("number").dropna()
     return np.sort(np.asarray(theirs.toArrow()["number"], np.int64))

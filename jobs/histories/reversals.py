@@ -15,7 +15,7 @@ from nightfill.jobs.histories.order_lines import DECIMALS
 Row = dict[str, Any]
 
 # At one instant, a thing happens before it is taken back. A cancelled line never stood, so it goes first.
-TURNS = {"cart": 0, "purchase": 1, "remove_from_cart": 2, "return": 3}
+PRECEDENCE = {"cart": 0, "purchase": 1, "remove_from_cart": 2, "return": 3}
 
 
 def with_reversals_applied(rows: DataFrame) -> DataFrame:
@@ -50,7 +50,7 @@ def settle(rows: list[Row]) -> list[Row]:
     rows.sort(
         key=lambda row: (
             row["occurred_at"],
-            TURNS.get(row["event"], 0),
+            PRECEDENCE.get(row["event"], 0),
             row["order_id"] or "",
             row["item_id"] or "",
         )

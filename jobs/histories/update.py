@@ -15,7 +15,7 @@ from nightfill.jobs.histories.order_lines import one_row_a_line, with_owners
 from nightfill.jobs.histories.reversals import with_reversals_applied
 from nightfill.jobs.histories.sessions import in_sessions
 from nightfill.spark import read_parquet, session, write_parquet
-from nightfill.storage.schemas import EVENTS, HAS_LINE_DETAILS, KINDS, SHOPPERS
+from nightfill.storage.schemas import EVENTS, HAS_LINE_DETAILS, IS_ACTIVITY, SHOPPERS
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.transaction import Transaction
 
@@ -52,7 +52,7 @@ def _settled(rows: DataFrame, stored: ds.Dataset) -> DataFrame:
     def has(rows: pc.Expression) -> bool:
         return bool(stored.scanner([], rows).head(1).num_rows)
 
-    has_guests, has_reversals = has(pc.field("anonymous_id").is_valid()), has(~pc.field("event").isin(KINDS))
+    has_guests, has_reversals = has(pc.field("anonymous_id").is_valid()), has(~IS_ACTIVITY)
     if not (has_guests or has_reversals or has(HAS_LINE_DETAILS)):
         return rows.select("user_id", "item_id", "event", "occurred_at", "day", "quantity")
     rows = with_shoppers(rows) if has_guests else rows.withColumn("known_from", F.lit(None).cast("date"))

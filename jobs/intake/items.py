@@ -37,7 +37,14 @@ def items_on(home: Home, lake: Snapshot, day: date) -> Items:
     barred = pa.array(settings.unsuggestible(), pa.string())
     columns["suggestible"] = pc.invert(pc.or_(pc.is_in(items, barred), pc.is_in(products, barred)))
     columns["in_catalog"] = pc.is_in(items, said.filter(pc.field("turn") > 0)["item_id"].combine_chunks())
-    columns |= {"available": levels != OFF_SALE, "purchases": _purchases(lake, items, products)}
+    # A log may name a product itself, as the view of its page does. That is no variant to sell.
+    is_page = pc.and_not(
+        pc.is_in(items, pc.unique(products.filter(columns["in_catalog"]))), columns["in_catalog"]
+    )
+    columns |= {
+        "available": pc.and_not(pa.array(levels != OFF_SALE), is_page),
+        "purchases": _purchases(lake, items, products),
+    }
     return Items(
         pa.table([columns[name] for name in ITEMS.names], ITEMS), list(filter(None, cut_short.values()))
     )

@@ -17,7 +17,7 @@ from nightfill.jobs.intake.deduplication import add_distinct
 from nightfill.jobs.intake.facts import record_facts, recorded_facts
 from nightfill.jobs.intake.staging import STAGED, StagedDelivery, stage
 from nightfill.jobs.intake.survey import Survey, UnreadDelivery
-from nightfill.jobs.upkeep.purge import SHOPPER, erase_guest_rows
+from nightfill.jobs.upkeep.purge import erase_guest_rows
 from nightfill.layouts.facts import settle_facts
 from nightfill.layouts.layout import LogLayout
 from nightfill.layouts.row_checks import ReadOptions
@@ -28,7 +28,7 @@ from nightfill.storage.erasures import Erasures
 from nightfill.storage.holdings import Holdings
 from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
 from nightfill.storage.scans import distinct, from_deliveries
-from nightfill.storage.schemas import CHANGED
+from nightfill.storage.schemas import CHANGED, SHOPPER
 from nightfill.storage.transaction import Transaction
 
 BYTES_PER_TASK = 128 * 2**20
@@ -49,7 +49,8 @@ def load(home: Home, lake: Transaction, survey: Survey, unread: list[UnreadDeliv
     before = {delivery.file_id: delivery for delivery in survey.deliveries}
     after = before | {delivery.file_id: delivery for delivery, _ in unread}
     places = {file_id: place for place, file_id in enumerate(after)}
-    erased = Erasures.load(home.store).shoppers(home.store)
+    erasures = Erasures.load(home.store)
+    erased = erasures.shoppers(home.store)
     facts = settle_facts([(file.location, file.layout) for _, file in unread], recorded_facts(lake))
     options = ReadOptions(home.settings.shop.timezone, home.today(), pseudonym_key(home), erased, facts)
     is_new = pc.field("number") >= lake.commit.next_number
@@ -62,9 +63,13 @@ def load(home: Home, lake: Transaction, survey: Survey, unread: list[UnreadDeliv
                 half.status, half.error = "retracted", HALF_WRITTEN
                 leaving.append(half)
         loaded = exchange(home, lake, list(after.values()), staged, leaving)
-    erase_guest_rows(
-        home, lake, distinct(lake.dataset("events").to_batches(["anonymous_id"], is_new), "anonymous_id")
-    )
+    if logins := set().union(*(each.erased_logins for each in staged)):
+        erasures.add_logins(home.store, logins)
+        if not lake.is_draft:
+            erasures.save(home.store)
+    if erasures.logins:
+        devices = distinct(lake.dataset("events").to_batches(["anonymous_id"], is_new), "anonymous_id")
+        erase_guest_rows(home, lake, logins | erasures.logins_on(home.store, devices))
     if note_corrections(lake, [d for d in loaded.deliveries if d.file_id not in before]):
         lake.save_deliveries(lake.deliveries)
     layouts = {delivery.file_id: file.layout for delivery, file in unread}

@@ -15,6 +15,7 @@ from nightfill.layouts.facts import SourceFacts
 from nightfill.layouts.file_reader import FileReader
 from nightfill.layouts.row_checks import ReadOptions
 from nightfill.storage.deliveries import Delivery
+from nightfill.storage.erasures import Login
 from nightfill.storage.schemas import DESCRIPTIONS, EVENTS, HAS_LINE_DETAILS, KINDS, REJECTED, REVERSALS
 from nightfill.storage.store import Store
 from nightfill.storage.transaction import ParquetFile
@@ -34,6 +35,7 @@ class StagedDelivery:
     warnings: list[str] = field(default_factory=list)
     has_emails: bool = False
     has_line_details: bool = False
+    erased_logins: set[Login] = field(default_factory=set)
     facts: SourceFacts = field(default_factory=SourceFacts)
 
 
@@ -73,6 +75,7 @@ def _stage(
     delivery.filtered_by_reason = dict(reader.filtered.most_common())
     delivery.first_day, delivery.last_day = min(days, default=None), max(days, default=None)
     staged.warnings, staged.has_emails, staged.facts = reader.warnings(), reader.has_emails, reader.facts
+    staged.erased_logins = reader.erased_logins
     return staged
 
 

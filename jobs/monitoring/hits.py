@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from nightfill.home import Home
 from nightfill.jobs.monitoring.vitals import Vitals
+from nightfill.jobs.products import Products
 from nightfill.storage.record import Record
 from nightfill.storage.schemas import IS_OBSERVED
 from nightfill.storage.shopper_table import ShopperTable
@@ -17,7 +18,7 @@ from nightfill.storage.snapshot import Snapshot
 
 class DayHits(BaseModel):
     day: date
-    purchases: int  # distinct pairs of shopper and item
+    purchases: int  # distinct pairs of shopper and product
     hits: int
     listed_purchases: int  # by shoppers who had a list
     list_day: date
@@ -41,7 +42,8 @@ def track_hits(home: Home, lake: Snapshot) -> None:
         of_buyers = pc.field("user_id").isin(pc.unique(purchases["user_id"]))
         lists = lake.dataset("recommendations").to_table(["user_id", "item_id", "rank"], of_buyers)
         earlier = [row for row in Hits.load(home.store).days if row.day <= listed.day]
-        counted = count_hits(purchases, lists).to_pylist()
+        products = Products(lake.dataset("items").to_table())
+        counted = count_hits(products.of(purchases), products.of(lists)).to_pylist()
         later = [DayHits(list_day=listed.day, model_version=listed.bundle, **row) for row in counted]
         Hits(days=earlier + later).save(home.store)
 

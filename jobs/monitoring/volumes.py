@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from nightfill.home import Home
 from nightfill.jobs.intake.strays import last_trading_day
 from nightfill.storage.scans import count_by
+from nightfill.storage.schemas import IS_ACTIVITY
 from nightfill.storage.snapshot import Snapshot
 
 WEEKS = 4
@@ -30,7 +31,7 @@ def volumes(home: Home, lake: Snapshot, last: date, lag: int) -> list[Volume]:
     """The four weeks that end with `last`, from the log's first day on, of a feed that is `lag` days late."""
     logs = [delivery for delivery in lake.deliveries if delivery.is_loaded_log]
     first = min([last, *(delivery.first_day for delivery in logs if delivery.first_day)])
-    counts = count_by("day", lake.dataset("events").filter(pc.field("day") <= last))
+    counts = count_by("day", lake.dataset("events").filter(IS_ACTIVITY & (pc.field("day") <= last)))
     newest = last_trading_day(counts) or last
     # A file with no rows at all says that the shop was closed on the day that was due.
     zone = ZoneInfo(home.settings.shop.timezone)

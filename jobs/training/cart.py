@@ -56,4 +56,7 @@ def _latest_events(lake: Snapshot, products: Products, day: date) -> pa.Table:
     days = sorted((day for day in counts if day <= last), reverse=True)
     kept = max(MIN_DAYS, sum(total <= MAX_EVENTS for total in accumulate(counts[day] for day in days)))
     latest = (pc.field("day") >= min(days[:kept], default=day)) & (pc.field("day") <= last)
-    return sample(history_rows(lake, products, browsing & latest), MAX_EVENTS)[0]
+    stayed = pc.field("undone_on").is_null() | (
+        pc.field("undone_on") > pc.field("day")
+    )  # in the cart, that day
+    return sample(history_rows(lake, products, browsing & latest & stayed), MAX_EVENTS)[0]

@@ -14,9 +14,9 @@ from nightfill.jobs.intake.loading import load
 from nightfill.jobs.intake.survey import Survey
 from nightfill.jobs.nightly.night import run_night
 from nightfill.jobs.steps import locked, prepare, step
-from nightfill.jobs.upkeep.purge import SHOPPER
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.scans import distinct
+from nightfill.storage.schemas import SHOPPER
 from nightfill.storage.snapshot import Snapshot
 from nightfill.storage.transaction import Transaction
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
-from typing import Any
+from datetime import date
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,15 +16,16 @@ from nightfill.jobs.intake.inbox import inbox_files
 from nightfill.jobs.nightly.publish import publish_deliveries
 from nightfill.jobs.steps import step
 from nightfill.jobs.upkeep.forgetting import DEADLINE
-from nightfill.jobs.upkeep.purge import SHOPPER, purge
+from nightfill.jobs.upkeep.purge import purge
 from nightfill.layouts.file_reader import FileReader
 from nightfill.layouts.row_checks import ReadOptions
 from nightfill.progress import track
-from nightfill.storage.erasures import REASON, Erased, Erasures
-from nightfill.storage.holdings import Holdings
+from nightfill.storage.erasures import REASON, Erased, Erasures, logins_in
 from nightfill.storage.pseudonyms import pseudonym_key, resolve_users
 from nightfill.storage.runs import TRAINING_LOCK
 from nightfill.storage.scans import distinct
+from nightfill.storage.schemas import SHOPPER, USER
+from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
 
@@ -46,14 +45,16 @@ def erase(home: Home, users: list[str]) -> Erasure:
         raise Refused("No shopper was given, or an id is blank. Give ids or emails.")
     lake = home.lake.snapshot()
     user_ids = _logged_in_as(lake, user_ids)
-    (found, file_ids), logins = _their_rows(lake, user_ids), _logins(lake, user_ids)
-    erasures = Erasures.load(home.store)
-    shoppers = erasures.add(home.store, user_ids, logins, literal=home.settings.input.ids == "literal")
+    found, erasures = _with_rows(lake, user_ids), Erasures.load(home.store)
+    # Their logins go on claiming their guest rows, which must not pass to the device's next login.
+    erasures.add_logins(home.store, logins_in(lake.dataset("events").to_table(filter=USER.isin(user_ids))))
+    shoppers = erasures.add(home.store, user_ids, literal=home.settings.input.ids == "literal")
+    before = {delivery.file_id: delivery.filtered for delivery in lake.deliveries}
     purge(home)
     lake = home.lake.snapshot()
     try:
         with writing(home) as database:
-            database.erase([*user_ids, *logins])
+            database.erase([*user_ids, *_left_behind(home, lake, erasures, database.published_shoppers())])
             if database.published_day() and lake.commit.night:
                 publish_deliveries(database, lake)
     except NightfillError as error:
@@ -63,7 +64,7 @@ def erase(home: Home, users: list[str]) -> Erasure:
     return Erasure(
         shoppers,
         [user_id in found for user_id in user_ids],
-        {delivery.path for delivery in lake.deliveries if delivery.file_id in file_ids},
+        {delivery.path for delivery in lake.deliveries if delivery.filtered > before[delivery.file_id]},
         _out_of_models_by(home, erasures, shoppers.hashes),
     )
 
@@ -98,7 +99,8 @@ def _logged_in_as(lake: Snapshot, given: list[str]) -> list[str]:
     events = lake.dataset("events").filter(pc.field("user_id").is_valid())
     shoppers = set(distinct(events.to_batches(["user_id"], pc.field("user_id").isin(given))).to_pylist())
     links = events.to_table(["anonymous_id", "user_id"], pc.field("anonymous_id").isin(given))
-    logins = _by_device(links, "user_id")
+    devices, users = links.group_by("anonymous_id").aggregate([("user_id", "distinct")]).to_pydict().values()
+    logins = dict(zip(devices, users, strict=True))
     users = [[each] if each in shoppers else logins.get(each, [each]) for each in given]
     for place, sharing in enumerate(users, 1):
         if len(sharing) > 1:
@@ -108,30 +110,19 @@ def _logged_in_as(lake: Snapshot, given: list[str]) -> list[str]:
     return [user for [user] in users]
 
 
-def _logins(lake: Snapshot, user_ids: list[str]) -> dict[str, list[datetime]]:
-    """By device. They go on claiming their guest rows, which must not pass to the device's next login."""
-    theirs = pc.field("user_id").isin(user_ids) & pc.field("anonymous_id").is_valid()
-    rows = lake.dataset("events").to_table(["anonymous_id", "occurred_at"], theirs)
-    return _by_device(rows, "occurred_at")
+def _with_rows(lake: Snapshot, user_ids: list[str]) -> set[str]:
+    events = lake.dataset("events").to_batches({"user_id": SHOPPER}, SHOPPER.isin(user_ids))
+    rejected = lake.dataset("rejected").to_batches(["user_id"], USER.isin(user_ids))
+    return set(distinct([*events, *rejected]).to_pylist())
 
 
-def _by_device(rows: pa.Table, column: str) -> dict[str, list[Any]]:
-    devices, values = rows.group_by("anonymous_id").aggregate([(column, "distinct")]).to_pydict().values()
-    return dict(zip(devices, values, strict=True))
-
-
-def _their_rows(lake: Snapshot, user_ids: list[str]) -> tuple[set[str], set[str]]:
-    """Which of the shoppers have any, and the deliveries that hold them."""
-    events = lake.dataset("events").to_table(
-        {"shopper": SHOPPER, "number": pc.field("number")}, SHOPPER.isin(user_ids)
+def _left_behind(home: Home, lake: Snapshot, erasures: Erasures, published: pa.Array) -> list[str]:
+    """Those that this erasure, or one that could not reach the tables, took from the lake."""
+    gone = published.filter(
+        pc.invert(pc.is_in(published, ShopperTable(lake, "histories").index()["user_id"].combine_chunks()))
     )
-    rejected = (
-        lake.dataset("rejected")
-        .to_table(["user_id", "file_id"], pc.field("user_id").isin(user_ids))
-        .to_pydict()
-    )
-    holders = Holdings.of(lake, "events").count(np.sort(events["number"].to_numpy()))
-    return {*events["shopper"].to_pylist(), *rejected["user_id"]}, {*holders, *rejected["file_id"]}
+    hashed = erasures.shoppers(home.store), erasures.devices(home.store)
+    return [user for erased in hashed for user in erased.among(gone).to_pylist()]
 
 
 def _out_of_models_by(home: Home, erasures: Erasures, hashes: Iterable[str]) -> date | None:

@@ -60,7 +60,10 @@ def read_timeline(connection: Connection, user_id: str, brief: bool = False) -> 
     user_id = connection.exec_driver_sql("SELECT shopper_of(%(user)s)", {"user": user_id}).scalar_one()
     history = connection.exec_driver_sql(HISTORY, {"user": user_id}).all()
     if not history:
-        raise NightfillError(f"No shopper {user_id!r} is published. The view `shoppers` has the ids.")
+        raise NightfillError(
+            f"No shopper {user_id!r} is published. The view `shoppers` has the ids, "
+            "apart from those who returned or cancelled all that they bought."
+        )
     days_bought = defaultdict(set)
     for row in history:
         if row.event == "purchase":

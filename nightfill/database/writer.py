@@ -65,6 +65,9 @@ class Writer:
             self.changed |= {"history", "reversals", "aliases", "shoppers"}
         return fresh["user_id"].combine_chunks()
 
+    def published_shoppers(self) -> pa.Array:
+        return self._published_revisions()["user_id"].combine_chunks()
+
     def _published_revisions(self) -> pa.Table:
         rows = io.BytesIO()
         self.connection.connection.cursor().copy_expert("COPY shoppers TO STDOUT (FORMAT csv, HEADER)", rows)

@@ -28,7 +28,7 @@ from nightfill.layouts.row_checks import (
 )
 from nightfill.layouts.times import NUMERIC_DATE, at_time_of_day, days_of, parse_times
 from nightfill.storage.emails import HIDDEN, is_email, stored_id
-from nightfill.storage.erasures import REASON, Erased
+from nightfill.storage.erasures import REASON, Erased, Login, logins_in
 
 EARLIEST = date(1990, 1, 1)
 UNREADABLE_TIME = "impossible or unreadable time (other formats need `time_format`)"
@@ -41,6 +41,8 @@ def check_log_rows(
     checked = CheckedRows(rows)
     # First of all, since a rejected row would keep the id.
     _read_shoppers(checked, layout, options, facts)
+    if checked.erased:
+        checked.erased_logins = _logins(pa.concat_tables(checked.erased), layout, options, facts)
     reject_broken(checked)
     _apply_filters(checked, layout)
     _name_kinds(checked, layout)
@@ -72,6 +74,14 @@ def _read_shoppers(checked: CheckedRows, layout: LogLayout, options: ReadOptions
         checked["anonymous_id"] = pc.if_else(same, NO_TEXT, checked["anonymous_id"])
 
 
+def _logins(rows: pa.Table, layout: LogLayout, options: ReadOptions, facts: SourceFacts) -> set[Login]:
+    """An erased shopper's rows are not stored, but still tell whose the guest rows beside them are."""
+    theirs = CheckedRows(rows.filter(rows["anonymous_id"].is_valid()))
+    _store_ids(theirs, "anonymous_id", layout, options, [*layout.guests, *ZERO.to_pylist()])
+    _read_times(theirs, layout, options, facts)
+    return logins_in(theirs.rows)
+
+
 def _store_ids(
     checked: CheckedRows, role: str, layout: LogLayout, options: ReadOptions, guests: list[str]
 ) -> None:
@@ -89,6 +99,8 @@ def _store_ids(
 def _filter_erased(checked: CheckedRows, role: str, erased: Erased) -> None:
     if theirs := erased.among(checked[role]):
         found = pc.is_in(checked[role], theirs)
+        if role == "user_id" and checked.filled("anonymous_id"):
+            checked.erased.append(checked.rows.filter(found))
         # Whoever logs in on an erased shopper's device is someone else.
         checked.filter(found if role == "user_id" else pc.and_(found, checked["user_id"].is_null()), REASON)
         checked.filter(pc.is_in(checked[role], erased.as_devices().among(theirs)), REASON)

@@ -15,7 +15,7 @@ from nightfill.layouts.extract import DESCRIPTIONS, NO_TEXT, NOT_A_VALUE, map_di
 from nightfill.layouts.facts import SourceFacts
 from nightfill.layouts.layout import WHOLE_NUMBER, DecimalMark, Layout
 from nightfill.storage.emails import HIDDEN, holds_email, redact, redact_column
-from nightfill.storage.erasures import Erased
+from nightfill.storage.erasures import Erased, Login
 
 NO_ITEM, NO_SHOPPER = "no item", "no shopper"
 SHOPPER_IDS = ("user_id", "anonymous_id")
@@ -44,6 +44,8 @@ class CheckedRows:
         self.lacking: Counter[str] = Counter()  # how many of those have no shopper, or else no item
         self.unreadable: Counter[str] = Counter()  # amounts, by role
         self.has_emails = False
+        self.erased: list[pa.Table] = []  # erased shoppers' rows, which may name a device
+        self.erased_logins: set[Login] = set()
         self._rejected: list[pa.Table] = []
 
     def __getitem__(self, name: str) -> pa.Array:

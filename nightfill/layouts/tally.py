@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nightfill.layouts.layout import DateOrder
 from nightfill.layouts.row_checks import CheckedRows
+from nightfill.storage.erasures import Login
 
 NAMED_EVENTS = 20  # unknown event names that get a count of their own
 SAMPLE_IDS = 200  # of each block, in which formatted numbers are looked for
@@ -32,6 +33,7 @@ class Tally:
     unreadable: Counter[str] = field(default_factory=Counter)
     order_votes: Counter[tuple[str, DateOrder]] = field(default_factory=Counter)
     has_emails: bool = False
+    erased_logins: set[Login] = field(default_factory=set)
     formatted_id: str | None = None
 
     @property
@@ -46,6 +48,7 @@ class Tally:
         self.lacking += checked.lacking
         self.unreadable += checked.unreadable
         self.has_emails |= checked.has_emails
+        self.erased_logins |= checked.erased_logins
         for name, count in checked.unknown_events.most_common():
             if name in self.unknown_events or len(self.unknown_events) < NAMED_EVENTS:
                 self.unknown_events[name] += count

@@ -1,9 +1,11 @@
 """The shoppers who must stay out of a home, known only by keyed hashes of their ids."""
 
 import hmac
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
@@ -13,6 +15,15 @@ from nightfill.storage.record import Record
 from nightfill.storage.store import Store
 
 REASON = "erased shopper"  # under which their rows are counted as filtered
+
+
+type Login = tuple[str, datetime]  # the device, and when
+
+
+def logins_in(rows: pa.Table) -> set[Login]:
+    return set(
+        zip(*rows.select(["anonymous_id", "occurred_at"]).drop_null().to_pydict().values(), strict=True)
+    )
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,7 @@ class Erasures(Record):
 
     key: str | None = None  # the fingerprint of the key behind the hashes
     erased_at: dict[str, datetime] = {}  # by hash
-    literal: list[str] = []  # the hashes of those erased while logins were not followed
+    literal: list[str] = []  # hashes erased while logins were not followed, which may be devices'
     logins: dict[str, list[datetime]] = {}  # by a device's hash: when an erased shopper was logged in on it
 
     @classmethod
@@ -55,28 +66,30 @@ class Erasures(Record):
             return Erased()
         return Erased(secret_key(store, self.key), frozenset(self.erased_at), frozenset(self.literal))
 
-    def logins_on(self, store: Store, devices: pa.Array) -> dict[str, list[datetime]]:
-        """For those of the devices that have any."""
-        key = secret_key(store, self.key)
+    def devices(self, store: Store) -> Erased:
+        """Those that an erased shopper was logged in on. Others may use them too."""
+        return Erased(secret_key(store, self.key), frozenset(self.logins)) if self.logins else Erased()
+
+    def logins_on(self, store: Store, devices: pa.Array) -> set[Login]:
+        used = self.devices(store)
         return {
-            device: times for device in devices.to_pylist() if (times := self.logins.get(_hash(device, key)))
+            (each, at)
+            for each in used.among(devices).to_pylist()
+            for at in self.logins[_hash(each, used.key)]
         }
 
-    def add(
-        self,
-        store: Store,
-        user_ids: Iterable[str],
-        logins: Mapping[str, list[datetime]] = {},
-        literal: bool = False,
-    ) -> Erased:
+    def add_logins(self, store: Store, logins: Iterable[Login]) -> None:
+        key = secret_key(store, self.key)
+        for device, theirs in groupby(sorted(logins), itemgetter(0)):
+            hashed = _hash(device, key)
+            self.logins[hashed] = sorted({*self.logins.get(hashed, []), *(at for _, at in theirs)})
+
+    def add(self, store: Store, user_ids: Iterable[str], literal: bool = False) -> Erased:
         """Hold the home's lock. A shopper who is erased again keeps their first date."""
         added = Erased.of(user_ids, secret_key(store, self.key))
         self.key = fingerprint(added.key)
         self.erased_at = dict.fromkeys(sorted(added.hashes), datetime.now(UTC)) | self.erased_at
         self.literal = sorted({*self.literal, *(added.hashes if literal else ())})
-        for device, times in logins.items():
-            hashed = _hash(device, added.key)
-            self.logins[hashed] = sorted({*self.logins.get(hashed, []), *times})
         self.save(store)
         return added
 

@@ -47,7 +47,7 @@ class Lake:
     def draft(self) -> Iterator[Transaction]:
         """A transaction that is thrown away. It needs no lock, and changes and deletes nothing."""
         with self.store.scratch() as folder:
-            yield Transaction(self.store, self.snapshot().commit, folder)
+            yield Transaction(self.store, self.snapshot().commit, folder, is_draft=True)
 
     def sweep(self) -> None:
         """Delete the parts that are neither live nor retired. Hold the lock, outside any transaction."""

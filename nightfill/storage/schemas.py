@@ -7,8 +7,13 @@ TEXT, DAY, INSTANT = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
 
 KINDS = ("view", "cart", "purchase")  # of the events in a history
 REVERSALS = ("return", "cancel")
+NUMBER, USER, DEVICE, ORDER, ITEM = map(
+    pc.field, ("number", "user_id", "anonymous_id", "order_id", "item_id")
+)
+SHOPPER = pc.coalesce(USER, DEVICE)  # of an event, before logins are followed
 IS_REVERSAL = pc.field("event").isin(REVERSALS)
-IS_OBSERVED = pc.field("event").isin(KINDS) & pc.field("undone_on").is_null()
+IS_ACTIVITY = pc.field("event").isin(KINDS)
+IS_OBSERVED = IS_ACTIVITY & pc.field("undone_on").is_null()
 HAS_LINE_DETAILS = (  # or else the rows of one order line are identical
     pc.field("order_id").is_valid()
     | pc.field("price").is_valid()
@@ -37,8 +42,6 @@ EVENTS = pa.schema(
         "day": DAY,
     }
 )
-
-EVENT_KEY = ("user_id", "item_id", "event", "occurred_at", "order_id")
 
 HOLDINGS = pa.schema({"file_id": TEXT, "first": pa.int64(), "stop": pa.int64()})
 

@@ -57,6 +57,7 @@ class Transaction(Snapshot):
     """It reads its own changes."""
 
     folder: str  # where new parts go
+    is_draft: bool = False  # it will be thrown away
 
     def new_folder(self, table: str) -> str:
         """For another writer, such as Spark, to fill before it is added."""

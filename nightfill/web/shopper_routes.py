@@ -24,7 +24,7 @@ register_url_convertor("text", AnyText())
 
 
 def add_shopper_routes(app: FastAPI, home: Home, pool: Pool) -> None:
-    shoppers = Shoppers(home)
+    shoppers = Shoppers(home, pool)
 
     @app.get(
         "/users/{id:text}/recommendations", response_model=Suggestions, openapi_extra=_documented(ListQuery)
@@ -32,7 +32,7 @@ def add_shopper_routes(app: FastAPI, home: Home, pool: Pool) -> None:
     async def recommendations(request: Request) -> Response:
         """The stored list, filled up to k with trending items. An unknown shopper gets only those."""
         asked = _checked(ListQuery, request)
-        user, k = shoppers.find(asked.id), asked.k or home.settings.recommend.k
+        user, k = await shoppers.find(asked.id), asked.k or home.settings.recommend.k
         answer = await pool.text(
             "suggestions", user=user, k=k, category=asked.category or None, exclude=asked.exclude
         )
@@ -43,7 +43,7 @@ def add_shopper_routes(app: FastAPI, home: Home, pool: Pool) -> None:
         """A page of observed events and inferred purchases. It is empty for an unknown shopper."""
         asked = _checked(PageQuery, request)
         found = await pool.row(
-            "history", user=shoppers.find(asked.id), after=asked.after, limit=asked.limit + 1
+            "history", user=await shoppers.find(asked.id), after=asked.after, limit=asked.limit + 1
         )
         page, more = found["items"][: asked.limit], found["items"][asked.limit :]
         return History(items=page, day=found["day"], next_after=page[-1]["position"] if more else None)

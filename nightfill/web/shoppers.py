@@ -8,6 +8,7 @@ from nightfill.storage.emails import is_email, stored_id
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import KEY_FILE, pseudonym_key
 from nightfill.storage.store import Store
+from nightfill.web.pool import Pool
 
 
 class Watched[T]:
@@ -26,16 +27,19 @@ class Watched[T]:
 
 
 class Shoppers:
-    def __init__(self, home: Home) -> None:
-        store, self._input = home.store, home.settings.input
+    def __init__(self, home: Home, pool: Pool) -> None:
+        store, self._input, self._pool = home.store, home.settings.input, pool
         self._key = Watched(store, KEY_FILE, lambda: pseudonym_key(home))
         self._erased = Watched(store, Erasures.NAME, lambda: Erasures.load(store).shoppers(store))
+        self._their_devices = Watched(store, Erasures.NAME, lambda: Erasures.load(store).devices(store))
 
-    def find(self, given: str) -> str | None:
+    async def find(self, given: str) -> str | None:
         """None if they were erased: the tables may not have caught up, as when the database was down."""
         user = self._input.id_as_read(given.strip())
         try:
             user = stored_id(user, self._key.get()) if is_email(user) else user
+            if user in self._their_devices.get():
+                user = (await self._pool.row("shopper", user=user))["user_id"]
             return None if user in self._erased.get() else user
         except OSError as error:
             raise NightfillError(

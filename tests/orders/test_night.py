@@ -42,6 +42,9 @@ dee,dees-phone,shirt-L,2024-03-03 09:00,purchase,7,1,9,EUR,
 ,stranger,shirt-L,2024-03-03 09:00,purchase,8,1,9,EUR,
 ,stranger,jam,2024-03-03 09:00,purchase,8,1,2,EUR,
 eve,,shirt-L,2024-03-03 09:00,purchase,9,1,9,EUR,
+eve,,shirt,2024-03-03 09:00,view,,,,,
+dee,eve,nut,2024-03-03 09:00,purchase,order-of-dee,2,,,
+,,nut,2024-03-03 10:00,return,order-of-dee,1,,,
 """.strip().splitlines()
 DAY = date(2024, 3, 4)
 
@@ -66,7 +69,13 @@ def test_returns_take_from_the_newest_purchase_and_revenue_is_net(shop):
     lines = "SELECT item_id, order_id, quantity, price FROM observed_history WHERE user_id = 'ann'"
     assert query(shop, lines) == [("mug", "1", 2, 5)]
     assert query(shop, "SELECT user_id, item_id, quantity, matched_quantity FROM returns ORDER BY 1, 2") == [
-        *[("ann", "mug", 3, 3), ("ann", "tea", 5, 1), ("bob", "rye", 1, 1), ("bob", "tea", 1, 1)]
+        *[
+            ("ann", "mug", 3, 3),
+            ("ann", "tea", 5, 1),
+            ("bob", "rye", 1, 1),
+            ("bob", "tea", 1, 1),
+            ("dee", "nut", 1, 1),
+        ]
     ]
     assert items(shop, "observed_history", "bob") == ["shirt-S"]
     shoppers = (
@@ -79,15 +88,16 @@ def test_returns_take_from_the_newest_purchase_and_revenue_is_net(shop):
 def test_a_list_holds_a_product_once_in_stock_and_nothing_that_was_given_up(shop):
     shirts = "SELECT item_id FROM trending WHERE product_id = 'shirt'"
     assert query(shop, shirts) == [("shirt-M",)]
+    assert "shirt-M" in items(shop, "recommendations", "eve")
     offered = set(items(shop, "recommendations", "bob"))
     assert offered >= {"shirt-S", "mug"} and not offered & {"jam", "rye", "tea", "shirt-M", "shirt-L"}
 
 
 def test_a_guest_row_joins_the_next_login_else_the_last(shop):
     assert items(shop, "observed_history", "cyd") == ["ale", "shirt-M"]
-    assert items(shop, "observed_history", "dee") == ["fig", "nut", "oat", "shirt-L", "shirt-M"]
+    assert items(shop, "observed_history", "dee") == ["fig", "nut", "nut", "oat", "shirt-L", "shirt-M"]
     assert items(shop, "observed_history", "stranger") == ["jam", "shirt-L"]
-    assert query(shop, "SELECT count(*) FROM aliases") == [(3,)]
+    assert query(shop, "SELECT count(*) FROM aliases") == [(4,)]
 
 
 def test_the_command_and_the_api_take_any_id(shop, cli):
@@ -122,14 +132,25 @@ def test_erasure_covers_every_alias_and_spares_another_login(shop):
     with pytest.raises(Refused, match="device of 2 shoppers"):
         erase(shop, ["family-pc"])
     assert erase(shop, ["dees-phone"]).found == [True]
-    assert traces(shop, "dees-phone") == [] == items(shop, "observed_history", "dee")
+    assert (
+        traces(shop, "dees-phone")
+        == traces(shop, "order-of-dee")
+        == items(shop, "observed_history", "dee")
+        == []
+    )
+    assert items(shop, "observed_history", "eve") == [
+        "shirt",
+        "shirt-L",
+    ]  # her id is also one of dee's devices
     again = (
         *LOG,
         ",dees-phone,ale,2024-03-04 09:00,view,,,,,",
+        ",dees-tablet,ale,2024-03-04 09:00,view,,,,,",
+        "dee,dees-tablet,ale,2024-03-04 10:00,view,,,,,",
         "cyd,family-pc,rye,2024-03-04 09:00,view,,,,,",
     )
     deliver(shop.inbox, "again.csv", *again, header=COLUMNS)
     nightly(shop, DAY)
-    assert traces(shop, "dees-phone") == []
+    assert traces(shop, "dees-") == []
     assert query(shop, "SELECT user_id FROM observed_history WHERE item_id IN ('fig', 'nut')") == []
     assert items(shop, "observed_history", "cyd") == ["ale", "oat", "rye"]  # theirs is now the next login
