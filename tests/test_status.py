@@ -34,7 +34,7 @@ def ago(days):
 def deliver(home, counts, **facts):
     """Events by day, every fourth on a new item."""
     rows = [
-        {"day": day, "item_id": "tea" if number % 4 else "new"}
+        {"day": day, "event": "view", "item_id": "tea" if number % 4 else "new"}
         for day, count in counts.items()
         for number in range(count)
     ]

@@ -32,7 +32,8 @@ def erased_guest_rows(home: Home, lake: Snapshot, logins: set[Login]) -> Numbers
         columns, pc.field("anonymous_id").isin({device for device, _ in logins})
     )
     gone = [{"user_id": ERASED, "anonymous_id": device, "occurred_at": at} for device, at in logins]
-    every = session(home).createDataFrame(pa.concat_tables([rows, pa.Table.from_pylist(gone, rows.schema)]))
+    rows = pa.concat_tables([rows, pa.Table.from_pylist(gone, rows.schema)])
+    every = session(home).createDataFrame(rows.combine_chunks())  # Spark stops reading at an empty chunk
     theirs = _assigned(every).where(F.col("user_id") == ERASED).select("number").dropna()
     return np.sort(np.asarray(theirs.toArrow()["number"], np.int64))
 
