@@ -49,7 +49,10 @@ class Nightfill:
         return write_report(self.home)
 
     def histories(self, shoppers: Shoppers = None) -> pa.Table:
-        """Observed and inferred rows with their titles, for these ids or emails (default: everyone)."""
+        """Observed and inferred rows with their titles, for these ids or emails (default: everyone).
+
+        A fill's `chance` rests on the setting enrich.share_elsewhere, which no log can tell.
+        """
         return self._rows_of(shoppers, "enriched_history", "position")
 
     def recommendations(self, shoppers: Shoppers = None) -> pa.Table:

@@ -72,6 +72,8 @@ class Enrich(Section):
     """How many purchases to infer in each gap."""
     min_confidence: float = Field(0, ge=0, le=1)
     """Fills below this confidence are left out."""
+    share_elsewhere: float = Field(0.2, ge=0, lt=1)
+    """The share of your shoppers' trips that go to other shops. No log can tell it, so give your estimate."""
 
 
 class Recommend(Section):

@@ -23,9 +23,11 @@ def test_fills_take_their_places_however_the_events_are_ordered(shop, random):
         items, position = [], 0
         for number, (events, filled) in enumerate(sessions):
             day = date(2024, 1, 1) + timedelta(number)
+            gap = {"user_id": user, "gap_end": day, "chance_elsewhere": number / 8}
+            fills += [gap] * (number and not filled)
             for rank in range(filled if number else 0):
                 items.append(f"fill {number} {rank}")
-                fills.append({"user_id": user, "item_id": items[-1], "gap_end": day, "fill_rank": rank + 1})
+                fills.append(gap | {"item_id": items[-1], "fill_rank": rank + 1})
             for event in range(events):
                 items.append(f"event {(position := position + 1)}")
                 previous = day - timedelta(1) if number and not event else None
@@ -39,3 +41,6 @@ def test_fills_take_their_places_however_the_events_are_ordered(shop, random):
     ).to_pylist()
     assert sorted((row["user_id"], row["position"], row["item_id"]) for row in rows) == sorted(expected)
     assert all((row["origin"] == "inferred") == row["item_id"].startswith("fill") for row in rows)
+    for row in rows:
+        closing = row["gap_end"] or (row["previous_day"] and row["day"])
+        assert row["chance_elsewhere"] == (closing and (closing.day - 1) / 8)

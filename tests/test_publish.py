@@ -51,8 +51,10 @@ def test_the_views_show_the_lake_and_explain_every_column(home, query):
         ("ann", next_day, 1),
         ("bob", DAY, 1),
     ]
-    assert query("SELECT * FROM gaps") == query("SELECT user_id, gap_start, gap_end FROM fills")
-    assert query("SELECT * FROM gaps") == [("ann", DAY, next_day)]
+    assert query("SELECT user_id, gap_start, gap_end FROM gaps") == query(
+        "SELECT user_id, gap_start, gap_end FROM fills"
+    )
+    assert query("SELECT user_id, gap_start, gap_end FROM gaps") == [("ann", DAY, next_day)]
     assert query("SELECT step, status FROM runs") == [("publish", "succeeded")]
     columns = "pg_attribute JOIN pg_class c ON c.oid = attrelid AND relnamespace = 'nightfill'::regnamespace"
     assert query(f"SELECT every(col_description(attrelid, attnum) IS NOT NULL) FROM {columns}") == [(True,)]

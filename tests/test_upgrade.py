@@ -84,6 +84,12 @@ def test_a_released_home_carries_on(released, tmp_path):
         (carol if user == "Carol@gmail" else user, *rest) for user, *rest in events
     }
     assert [set(query(home, text)) for text in UNCHANGED] == before
+    assert query(home, "SELECT count(*) - count(chance_elsewhere), max(chance_elsewhere) > 0 FROM gaps") == [
+        (0, True)
+    ]
+    assert query(home, "SELECT bool_and(chance IS NOT NULL AND bought_here IS NOT NULL) FROM fills") == [
+        (True,)
+    ]
     assert load_cart(home).predict(["item-0002"], 3)
 
     later = DAY + timedelta(days=1)

@@ -14,6 +14,7 @@ from nightfill.home import Home
 from nightfill.jobs.monitoring.volumes import LEAST_SHARE, Volume, volumes
 from nightfill.jobs.products import Products
 from nightfill.storage.record import Record
+from nightfill.storage.schemas import IS_FILL
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
@@ -79,7 +80,7 @@ def reset_usual_output(home: Home) -> None:
 def _output(lake: Snapshot) -> dict[str, int]:
     return {
         "items on sale": lake.dataset("trending").count_rows(),
-        "fills": sum(map(len, ShopperTable(lake, "fills").scan(columns=["fill_rank"]))),
+        "fills": sum(map(len, ShopperTable(lake, "fills").scan(None, ["fill_rank"], IS_FILL))),
         "list rows": lake.dataset("recommendations").count_rows(),
     }
 
@@ -88,7 +89,7 @@ def _output_settings(home: Home) -> dict[str, str]:
     settings, barred = home.settings, str(sorted(home.settings.input.unsuggestible()))
     return {
         "items on sale": barred,
-        "fills": barred + settings.enrich.model_dump_json(exclude_defaults=True),
+        "fills": barred + settings.enrich.model_dump_json(exclude_defaults=True, exclude={"share_elsewhere"}),
         "list rows": barred + settings.recommend.model_dump_json(exclude_defaults=True),
     }
 

@@ -12,10 +12,12 @@ from nightfill.jobs.bundles import load_bundle
 from nightfill.jobs.nightly.sharding import map_shards
 from nightfill.jobs.panel import add_nights_panel, nights_panel, nights_products
 from nightfill.jobs.steps import step
+from nightfill.models.data.arrays import Bools, Ints
 from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import PURCHASE, Interactions
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.storage.scans import differences
-from nightfill.storage.schemas import FILLS
+from nightfill.storage.schemas import IS_FILL
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
@@ -39,7 +41,7 @@ def enrich(home: Home, full: bool = False) -> None:
         )
         if not full:
             wanted, held = differences(wanted, held)
-        fills_gaps, count = night.bundle and home.settings.enrich.fills_per_gap and len(wanted), 0
+        fills_gaps, count = night.bundle and len(wanted), 0
         if fills_gaps:
             add_nights_panel(home, lake)
         if len(wanted) or len(held):
@@ -47,10 +49,11 @@ def enrich(home: Home, full: bool = False) -> None:
             part = lake.append(
                 "fills", map_shards(home, lake, Filler, shoppers, "Filling gaps") if fills_gaps else []
             )
-            count = lake.dataset("fills", [part]).count_rows()
+            count = lake.dataset("fills", [part]).count_rows(filter=IS_FILL)
             fills.update(part, wanted, stale=held["user_id"].combine_chunks())
         if len(wanted) or len(held) or not night.outputs:
             lake.commit.night = night.with_outputs("fills")
+            lake.commit.share_elsewhere = home.settings.enrich.share_elsewhere
     outcome = f"{count:,} fills" if night.bundle else "no fills, since there is no bundle yet"
     log.info("Enriched %s shoppers' histories with %s.", f"{len(wanted):,}", outcome)
 
@@ -76,19 +79,35 @@ class Filler:
         history = self.histories.read(shard)
         theirs = self.ranker.panel.others(self.products.of(history))
         gaps = Gaps.between_sessions(theirs, np.arange(len(theirs.user_ids)))
-        ranking = self.ranker.for_others(theirs).fill(gaps, self.settings.fills_per_gap)
+        ranker = self.ranker.for_others(theirs)
+        facts = {
+            "user_id": theirs.user_ids.take(gaps.user),
+            "gap_start": gaps.first,
+            "gap_end": gaps.last,
+            "model_version": pa.repeat(self.version, len(gaps)),
+            "chance_elsewhere": ranker.chance_elsewhere(gaps, self.settings.share_elsewhere),
+        }
+        rows = pa.table(facts | {"gap": pa.arange(0, len(gaps))})
+        if not self.settings.fills_per_gap:
+            return rows
+        rows = rows.join(self._fills(ranker, gaps, history), "gap", join_type="left outer")
+        return rows.sort_by([("gap", "ascending"), ("fill_rank", "ascending")])
+
+    def _fills(self, ranker: Ranker, gaps: Gaps, history: pa.Table) -> pa.Table:
+        theirs, ranking = ranker.data, ranker.fill(gaps, self.settings.fills_per_gap)
         gap, rank = np.nonzero((ranking.items >= 0) & (ranking.scores >= self.settings.min_confidence))
-        users, products = (
-            theirs.user_ids.take(gaps.user[gap]),
-            theirs.catalog.ids.take(ranking.items[gap, rank]),
-        )
+        users, items = gaps.user[gap], ranking.items[gap, rank]
+        ids = theirs.user_ids.take(users), theirs.catalog.ids.take(items)
         columns = {
-            "user_id": users,
-            "item_id": self.products.variants(users, products, history, on_sale=False),
-            "gap_start": gaps.first[gap],
-            "gap_end": gaps.last[gap],
+            "gap": gap,
+            "item_id": self.products.variants(*ids, history, on_sale=False),
             "fill_rank": rank + 1,
             "confidence": ranking.scores[gap, rank],
-            "model_version": pa.repeat(self.version, len(gap)),
+            "bought_here": _have_bought(theirs, users, items),
         }
-        return pa.table(columns).cast(FILLS)
+        return pa.table(columns)
+
+
+def _have_bought(data: Interactions, users: Ints, items: Ints) -> Bools:
+    bought, stride = data.kind == PURCHASE, np.int64(len(data.catalog))
+    return np.isin(users * stride + items, data.user[bought] * stride + data.item[bought])

@@ -37,10 +37,11 @@ def interleave(observed: pa.Table, fills: pa.Table) -> pa.Table:
     ]
     rows = pa.concat_tables(halves, promote_options="default").combine_chunks()
     rows = rows.append_column("shopper", pc.rank(rows["user_id"], tiebreaker="min")).sort_by(ORDER)
-    position = np.arange(len(rows)) + 2 - rows["shopper"].to_numpy().astype(np.int64)
-    return (
-        rows.drop_columns("position")
-        .append_column("position", [position])
-        .select(ENRICHED.names)
-        .cast(ENRICHED)
-    )
+    chance = rows["chance_elsewhere"]
+    of_row_before = pa.chunked_array([pa.nulls(1, chance.type), *chance.chunks])[: len(rows)]
+    rows = rows.drop_columns(["position", "chance_elsewhere"])
+    rows = rows.append_column("chance_elsewhere", pc.coalesce(chance, of_row_before))
+    rows = rows.filter(pc.field("item_id").is_valid())
+    shopper = rows["shopper"].to_numpy()
+    position = np.arange(len(rows)) + 1 - np.searchsorted(shopper, shopper)
+    return rows.append_column("position", [position]).select(ENRICHED.names).cast(ENRICHED)

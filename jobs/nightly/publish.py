@@ -53,6 +53,7 @@ def publish(home: Home) -> None:
         "day": night.day,
         "model_version": night.bundle,
         "timezone": lake.commit.timezone or home.settings.shop.timezone,
+        "share_elsewhere": lake.commit.share_elsewhere,
     }
     trending = lake.dataset("trending").to_table().join(items.select(["item_id", "category"]), "item_id")
     with writing(home) as database:

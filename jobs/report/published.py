@@ -8,7 +8,7 @@ from sqlalchemy import Row
 
 from nightfill.database.reader import reading
 from nightfill.database.schema import SQL
-from nightfill.database.timeline import Timeline, example_shoppers, read_timeline
+from nightfill.database.timeline import Timeline, assumption, example_shoppers, read_timeline
 from nightfill.home import Home
 from nightfill.storage.erasures import Erasures
 
@@ -35,6 +35,7 @@ GROUP BY outcome, reason ORDER BY outcome DESC, row_count DESC LIMIT {TOP}
 @dataclass(frozen=True)
 class Published:
     model_version: str | None
+    assumption: str
     fills: int
     days: Rows
     gaps: Rows
@@ -56,12 +57,13 @@ def read_published(home: Home) -> Published:
         categories = rows((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
         return Published(
             model_version=connection.exec_driver_sql("SELECT model_version FROM night").scalar(),
-            fills=sum(int(row.fills) for row in categories),
+            assumption=assumption(connection.exec_driver_sql("SELECT share_elsewhere FROM night").scalar()),
+            fills=connection.exec_driver_sql("SELECT count(*) FROM fills").scalar_one(),
             days=rows(DAYS),
             gaps=rows(GAPS),
             rejects=rows(REJECTS),
             left_out=rows(LEFT_OUT),
-            items=rows((SQL / "queries/bought_elsewhere_by_item.sql").read_text())[:TOP],
-            categories=categories[:TOP] if any(row.category for row in categories) else [],
+            items=rows((SQL / "queries/bought_elsewhere_by_item.sql").read_text()),
+            categories=categories,
             timelines=[read_timeline(connection, user, brief=True) for user in shoppers],
         )

@@ -28,12 +28,14 @@ def show(
 
 
 def print_timeline(timeline: Timeline) -> None:
+    from nightfill.database.timeline import assumption
+
     # Plain lines, since laying out a table of thousands of events would take seconds.
     typer.secho(visible(f"History of shopper {timeline.user_id}"), bold=True)
     for line, inferred in _lines(timeline):
         typer.secho(visible(line.rstrip()), fg="yellow" if inferred else None)
     if any(stretch.inferred for stretch in timeline.stretches):
-        print("\nINFERRED items are guesses. Their confidence assumes that a purchase elsewhere took place.")
+        print(f"\nINFERRED items are guesses. {assumption(timeline.share_elsewhere)}")
     print()
     print_table(
         ["rank", "item", "title", "source", "reason"],
@@ -54,7 +56,7 @@ def _lines(timeline: Timeline) -> Iterator[tuple[str, bool]]:
         for row in stretch.rows:
             item = f"{row.item_id:<{width}}  {row.title or ''}"
             if stretch.inferred:
-                chance = "" if row.confidence is None else f"{row.confidence:.1%} chance"
+                chance = "" if row.chance is None else f"{row.chance:.1%} chance"
                 yield f"  ~ {chance:<14}  {item} ({timeline.note(row.item_id)})", True
             else:
                 yield f"    {row.occurred_at:%H:%M} {row.event:<8}  {item}", False

@@ -44,11 +44,21 @@ class Timeline:
     stretches: Sequence[Stretch]
     recommendations: Sequence[Row[Any]]
     days_bought: dict[str, set[date]]
+    share_elsewhere: float | None
 
     def note(self, item_id: str) -> str:
         """What the log itself says of an inferred item."""
         days = len(self.days_bought.get(item_id, ()))
         return f"bought here on {days} day{'s' * (days > 1)}" if days else "never bought here"
+
+
+def assumption(share: float | None) -> str:
+    """To stand beside every chance."""
+    assumed = "a set share" if share is None else f"{100 * share:g}%"
+    return (
+        f"Each chance assumes that {assumed} of all trips go to other shops. "
+        "That is the setting enrich.share_elsewhere, which no log can tell."
+    )
 
 
 def example_shoppers(connection: Connection, count: int) -> Sequence[str]:
@@ -78,4 +88,5 @@ def read_timeline(connection: Connection, user_id: str, brief: bool = False) -> 
                 Stretch(not day, day or gap_start, day or gap_end, shown, len(rows) - len(shown))
             )
     recommendations = connection.exec_driver_sql(LIST, {"user": user_id}).all()
-    return Timeline(user_id, earlier, stretches, recommendations, days_bought)
+    share = connection.exec_driver_sql("SELECT share_elsewhere FROM night").scalar()
+    return Timeline(user_id, earlier, stretches, recommendations, days_bought, share)

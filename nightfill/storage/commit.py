@@ -51,6 +51,7 @@ class Commit(Record):
     facts: dict[str, dict[str, Any]] = {}  # what was inferred about each source
     purged: int = 0  # how many of the erasure list's shoppers have been removed
     backfilling: tuple[date, date] | None = None  # a range that was read again, until it is published
+    share_elsewhere: float | None = None  # the setting that the stored fills were made with
     night: Night | None = None  # the newest
     listed: Night | None = None  # the one that made the stored lists
     format_1: dict[str, Any] | None = None  # the record as that format had it, until a step upgrades the lake

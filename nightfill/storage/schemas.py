@@ -111,6 +111,8 @@ HISTORIES = pa.unify_schemas(
     ]
 )
 
+# A gap with no fill has one row all the same, with no item, for its `chance_elsewhere`.
+IS_FILL = pc.field("item_id").is_valid()
 FILLS = pa.schema(
     {
         "user_id": TEXT,
@@ -120,10 +122,13 @@ FILLS = pa.schema(
         "fill_rank": pa.int32(),
         "confidence": pa.float32(),
         "model_version": TEXT,
+        "chance_elsewhere": pa.float32(),
+        "bought_here": pa.bool_(),
     }
 )
 
 # As published. Observed rows have the columns of OBSERVED, inferred rows those of FILLS and a position.
+# The event that closes a gap carries its `chance_elsewhere` too.
 ENRICHED = pa.unify_schemas([OBSERVED, pa.schema({"origin": TEXT}), FILLS])
 
 RECOMMENDATIONS = pa.schema(

@@ -73,6 +73,10 @@ class Entry(BaseModel):
     quantity: float | None
     price: float | None
     currency: str | None
+    chance: float | None = Field(
+        description="That a fill was bought elsewhere. It rests on the setting enrich.share_elsewhere, "
+        "which no log can tell."
+    )
 
 
 class History(BaseModel):

@@ -18,7 +18,7 @@ from tests.support.database import administer
 
 NIGHT = date(2024, 3, 31)
 HOSTILE = '=1+1 <script>document.title="run"</script><img src=x> $\\bad{$ \x1b[2J 茶' + "w" * 200
-# Each shopper's visits as days before the night, and what fills each of their gaps.
+# Each shopper's visits as days before the night, and what fills their gaps. A fourth gap gets tea.
 VISITS = {"ann": ([30, 28, 26, 24, 22], "jam", 0.5), "<b>bob": ([10, 0], "odd", 0.25), "7": ([0], None, None)}
 
 
@@ -28,28 +28,34 @@ def noon(days_before):
 
 def history(user, visits, fill, confidence):
     rows, previous = [], None
-    for instant in map(noon, visits):
-        day = instant.date()
+    for number, instant in enumerate(map(noon, visits)):
+        day, gap = instant.date(), {"chance_elsewhere": previous and 0.5}
         if previous:
             guess = {"item_id": fill, "origin": "inferred", "fill_rank": 1, "confidence": confidence}
-            rows.append(guess | {"gap_start": previous, "gap_end": day})
+            guess |= {"item_id": "tea", "bought_here": True} if number == 4 else {"bought_here": False}
+            rows.append(guess | gap | {"gap_start": previous, "gap_end": day})
         seen = {"item_id": "tea", "origin": "observed", "event": "purchase", "occurred_at": instant}
-        rows.append(seen | {"day": day, "session_events": 1, "previous_day": previous})
+        seen |= (
+            {"quantity": 2, "price": 3, "currency": "EUR"}
+            if user == "ann"
+            else {"price": 900, "currency": "JPY"}
+        )
+        rows.append(seen | gap | {"day": day, "session_events": 1, "previous_day": previous})
         previous = day
     return [row | {"user_id": user, "position": position} for position, row in enumerate(rows, 1)]
 
 
 def tables():
-    item = {"available": True, "suggestible": True, "in_catalog": True}
+    item = {"available": True, "suggestible": True, "in_catalog": True, "price": None, "currency": None}
     listed = {"rank": 1, "item_id": "jam", "source": "model", "reason": "it is liked", "day": NIGHT}
     file = {"status": "loaded", "duplicate": 0, "filtered": 3, "is_catalog": False}
     file |= {"filtered_by_reason": '{"guest": 3}'}
     week = {"list_day": NIGHT, "purchases": 10, "listed_purchases": 8}
     return {
-        "night": [{"day": NIGHT, "timezone": "UTC"}],
+        "night": [{"day": NIGHT, "timezone": "UTC", "share_elsewhere": 0.3}],
         "items": [
             item | {"item_id": "tea", "title": "Green tea", "category": "drinks"},
-            item | {"item_id": "jam", "title": "Plum jam", "category": "food"},
+            item | {"item_id": "jam", "title": "Plum jam", "category": "food", "price": 4, "currency": "EUR"},
             item | {"item_id": "odd", "title": HOSTILE, "category": HOSTILE},
         ],
         "recommendations": [listed | {"user_id": user} for user in VISITS],

@@ -9,12 +9,19 @@ from nightfill.cli.show import show
 from nightfill.database.schema import SQL
 from nightfill.errors import NightfillError
 from nightfill.notebook import Nightfill
+from tests.support.database import query
 
 ANSWERS = {
-    "bought_elsewhere_by_item": {"item_id": ["jam", "odd"], "expected_if_shopped_elsewhere": [2.0, 0.3]},
-    "bought_elsewhere_by_category": {"fills": [4, 1], "expected_if_shopped_elsewhere": [2.0, 0.3]},
+    "bought_elsewhere_by_item": {
+        "item_id": ["jam", "odd", "tea"],
+        "bought_here": [False, False, True],
+        "expected_purchases": [0.75, 0.13, 0.25],
+        "expected_spend": [3, None, 1.5],
+        "currency": ["EUR", None, "EUR"],
+    },
+    "bought_elsewhere_by_category": {"fills": [3, 1, 1], "expected_spend": [3, None, 1.5]},
     "overdue_shoppers": {"user_id": ["ann"], "days_away": [22], "usual_gap_days": [2], "title": ["Plum jam"]},
-    "shopper_timeline": {"origin": ["observed", "inferred", "observed"], "confidence": [None, 0.25, None]},
+    "shopper_timeline": {"origin": ["observed", "inferred", "observed"], "chance": [None, 0.125, None]},
     "changed_last_night": {
         **{
             "previous_night": [date(2024, 3, 30)],
@@ -32,10 +39,26 @@ ANSWERS = {
 
 @pytest.mark.parametrize("name", sorted(file.name for file in (SQL / "queries").iterdir()))
 def test_an_example_query_gives_the_answer(shop, name):
-    query, expected = (SQL / "queries" / name).read_text(), ANSWERS[name.removesuffix(".sql")]
-    assert Nightfill(shop.root).sql(query).select(list(expected)).to_pydict() == expected
-    if "elsewhere" in name:
-        assert "assumes that a purchase elsewhere took place" in query
+    text, expected = (SQL / "queries" / name).read_text(), ANSWERS[name.removesuffix(".sql")]
+    assert Nightfill(shop.root).sql(text).select(list(expected)).to_pydict() == expected
+    if "chance" in text:
+        assert "enrich.share_elsewhere, which no log can tell" in text
+
+
+def test_a_category_never_adds_up_two_currencies(publish_shop):
+    home = publish_shop("currencies")
+    change = "UPDATE nightfill_data.items SET category = 'food', price = 800, currency = 'JPY' WHERE item_id = 'odd'"
+    query(home, f"{change}; COMMIT; SELECT 1")
+    rows = Nightfill(home.root).sql((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
+    food = [(row["expected_spend"], row["currency"]) for row in rows.to_pylist() if row["category"] == "food"]
+    assert food == [(3, "EUR"), (100, "JPY")]
+
+
+def test_the_summary_keeps_apart_what_is_also_bought_here(shop):
+    sums = query(
+        shop, "SELECT item_id, expected_also_here, expected_never_here FROM inferred_items ORDER BY 1"
+    )
+    assert sums == [("jam", 0, 0.75), ("odd", 0, 0.125), ("tea", 0.25, 0)]
 
 
 def test_show_keeps_guesses_apart_and_text_as_text(shop, capsys):
@@ -46,7 +69,8 @@ def test_show_keeps_guesses_apart_and_text_as_text(shop, capsys):
         "    12:00 purchase  tea  Green tea",
         "  ~ INFERRED between 2024-03-21 and 2024-03-31",
     ]
-    assert all(part in lines[4] for part in ["25.0% chance", r"\x1b[2J", "never bought here"])
+    assert all(part in lines[4] for part in ["12.5% chance", r"\x1b[2J", "never bought here"])
+    assert any("30% of all trips" in line and "no log can tell" in line for line in lines)
     assert any("Plum jam" in line and "it is liked" in line for line in lines)
 
 

@@ -65,7 +65,9 @@ def test_the_report_in_a_browser(shop, training):
         assert '<script>document.title="run"</script><img src=x>' in page.locator("#fills").inner_text()
         bob = page.locator(".shopper", has_text="Shopper <b>bob")
         assert bob.locator(".observed").count() == 2
-        assert "25.0% confidence" in bob.locator(".inferred").inner_text()
+        assert "12.5% chance" in bob.locator(".inferred").inner_text()
+        assert "30% of all trips" in page.locator("#fills").inner_text()
+        assert "1.50 EUR" in page.locator(".card", has_text="also buys here").inner_text()
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") == width
