@@ -48,6 +48,12 @@ class Nightfill:
 
         return write_report(self.home)
 
+    def export(self, format: str, folder: str | Path, *, fills: int | None = None, scale: float = 1) -> None:
+        """Write the enriched history for `rectools`, `recbole` or `personalize`, or as plain `parquet`."""
+        from nightfill.jobs.export.run import export
+
+        export(self.home, format, Path(folder).expanduser(), fills, scale)
+
     def histories(self, shoppers: Shoppers = None) -> pa.Table:
         """Observed and inferred rows with their titles, for these ids or emails (default: everyone).
 

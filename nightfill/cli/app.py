@@ -13,6 +13,7 @@ import typer
 from nightfill.cli import (
     airflow,
     database,
+    export,
     init,
     inputs,
     models,
@@ -42,6 +43,7 @@ for module in (
     database,
     show,
     report,
+    export,
     status,
     serve,
     airflow,

@@ -47,8 +47,8 @@ def test_an_example_query_gives_the_answer(shop, name):
 
 def test_a_category_never_adds_up_two_currencies(publish_shop):
     home = publish_shop("currencies")
-    change = "UPDATE nightfill_data.items SET category = 'food', price = 800, currency = 'JPY' WHERE item_id = 'odd'"
-    query(home, f"{change}; COMMIT; SELECT 1")
+    change = "category = 'food', price = 800, currency = 'JPY'"
+    query(home, f"UPDATE nightfill_data.items SET {change} WHERE item_id = 'odd'; COMMIT; SELECT 1")
     rows = Nightfill(home.root).sql((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
     food = [(row["expected_spend"], row["currency"]) for row in rows.to_pylist() if row["category"] == "food"]
     assert food == [(3, "EUR"), (100, "JPY")]

@@ -1,0 +1,1 @@
+"""The enriched history as training data for other recommenders."""
