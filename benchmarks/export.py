@@ -27,7 +27,8 @@ def tuned_on_observed(shop: Shop, name: str) -> tuple[Trial, Settings]:
     """A thinned log starts from the whole one's settings."""
     trial = Trial(shop, name, rival := rival_named(name))
     whole = Shop(shop.folder, shop.name, 0.0, shop.cache)
-    return trial, trial.tuned(rival.grid, tuned_on_observed(whole, name)[1] if shop.hidden else rival.start)
+    starts = [tuned_on_observed(whole, name)[1]] if shop.hidden else rival.starts
+    return trial, trial.tuned(rival.grid, *starts)
 
 
 def compare(shop: Shop, name: str) -> list[object]:
@@ -37,8 +38,7 @@ def compare(shop: Shop, name: str) -> list[object]:
     grid, start = ({}, {"fills": 1}) if name == "SASRec" else ({"scale": SCALES}, {"scale": 1})
     chosen = enriched.tuned(grid | observed.rival.grid, settings | start)
     # A search may stop at a lesser peak, so the observed side also climbs from where the other ended.
-    again = observed.tuned(observed.rival.grid, {key: chosen[key] for key in settings})
-    settings = max(settings, again, key=lambda found: observed.scores("choosing", found).ndcg.mean())
+    settings = observed.tuned(observed.rival.grid, settings, {key: chosen[key] for key in settings})
     before, after = observed.scores("scored", settings), enriched.scores("scored", chosen)
     means = (f"{scores.ndcg.mean():.4f}" for scores in (before, after))
     return [name, len(before), *means, change(before, after), settings, chosen]

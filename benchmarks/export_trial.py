@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.export_fills import Guesses
 from benchmarks.export_shop import Shop
 from benchmarks.rival_models import Rival, Rows, Scorer, ranked
-from benchmarks.tuning import Settings, tune
+from benchmarks.tuning import Grid, Settings, tune
 from nightfill.models.data.arrays import Floats, Ints
 from nightfill.models.data.fill_weights import USEFUL_FILLS
 from nightfill.models.evaluation.metrics import Scores
@@ -39,8 +39,8 @@ class Trial:
     def __post_init__(self) -> None:
         self._fitted, self._training_rows = cache(self._fitted), lru_cache(2)(self._training_rows)
 
-    def tuned(self, grid: dict[str, tuple], start: Settings) -> Settings:
-        return tune(lambda settings: self.scores("choosing", settings).ndcg.mean(), grid, start)
+    def tuned(self, grid: Grid, *starts: Settings) -> Settings:
+        return tune(lambda settings: self.scores("choosing", settings).ndcg.mean(), grid, *starts)
 
     def scores(self, period: str, settings: Settings) -> Scores:
         shop, form = self.shop, self.form and self.form.name

@@ -72,6 +72,12 @@ class Rival:
     grid: dict[str, tuple]
     start: Settings
 
+    @property
+    def starts(self) -> list[Settings]:
+        """Two half-lives often have two peaks: a long one for tastes, and a short one for trends."""
+        short = {"half_life": 15, "memory": 7}
+        return [self.start, self.start | short] if short.keys() <= self.start.keys() else [self.start]
+
 
 def ranked(scorer: Scorer, rows: Rows, cases: Cases, memory: float, repeats: bool = True) -> Ints:
     """Under the product's rules of what may be suggested. A fill bars no item."""

@@ -63,8 +63,8 @@ class Entrant:
         return self.results.get(name, lambda: week.scores(self.fitted(week, **settings), memory, new))
 
     def row(self, choosing: Week, scored: list[Week], items: str) -> list[object]:
-        new, grid, start = items == "new", self.rival.grid, self.rival.start
-        best = tune(lambda settings: self.scores(choosing, new, **settings).ndcg.mean(), grid, start)
+        new, grid, starts = items == "new", self.rival.grid, self.rival.starts
+        best = tune(lambda settings: self.scores(choosing, new, **settings).ndcg.mean(), grid, *starts)
         found = Scores.joined([self.scores(week, new, **best) for week in scored])
         ndcg = "{:.4f} ({:.4f} to {:.4f})".format(*estimate(found.user, found.ndcg))
         return [self.model, items, len(found), ndcg, best]

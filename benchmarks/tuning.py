@@ -7,10 +7,12 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 Settings = dict[str, Any]
+Grid = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -36,24 +38,25 @@ def add_cache_option(options: ArgumentParser) -> ArgumentParser:
     return options
 
 
-def tune(
-    quality: Callable[[Settings], float], grid: Mapping[str, Sequence[Any]], start: Settings
-) -> Settings:
-    """Step along one ordered axis at a time for as long as that gains, until no axis does."""
-    known: dict[str, float] = {}
+def tune(quality: Callable[[Settings], float], grid: Grid, *starts: Settings) -> Settings:
+    """The best of the peaks that those starts lead to."""
+    known = cache(lambda pairs: quality(dict(pairs)))
 
     def measured(settings: Settings) -> float:
-        if repr(settings) not in known:
-            known[repr(settings)] = quality(settings)
-        return known[repr(settings)]
+        return known(tuple(settings.items()))
 
-    best, before = start, None
+    return max((_climb(measured, grid, start) for start in starts), key=measured)
+
+
+def _climb(quality: Callable[[Settings], float], grid: Grid, best: Settings) -> Settings:
+    """Step along one ordered axis at a time for as long as that gains, until no axis does."""
+    before = None
     while best != before:
         before = best
         for name, values in grid.items():
             for step in (1, -1):
                 while 0 <= (place := values.index(best[name]) + step) < len(values):
-                    if measured(trial := best | {name: values[place]}) <= measured(best):
+                    if quality(trial := best | {name: values[place]}) <= quality(best):
                         break
                     best = trial
     return best
