@@ -26,7 +26,7 @@ def filtered(data: Interactions) -> Interactions:
     data = data.where((days(data) >= 5) & (np.bincount(data.item)[data.item] >= 10))
     data = data.where(days(data) > 1)
     first, stop = data.start[data.user], data.start[data.user + 1]
-    pace = (stop - first) / (data.day[stop - 1] - data.day[first])
+    pace = (stop - first) / (data.day[stop - 1] - data.day[first] + 1)
     paces = pace[changes(data.user)]
     return data.where(pace < paces.mean() + 2 * paces.std(ddof=1))
 

@@ -50,6 +50,7 @@ class Transformer:
 
     last: tuple[Rows | None, tuple, int] = (None, (), 0)
     model: SASRecModel = field(init=False)
+    weights: dict[str, torch.Tensor] = field(init=False)
 
     def __call__(
         self,
@@ -67,13 +68,17 @@ class Transformer:
         weights = rows.decayed(half_life)
         # A shopper whose every weight is next to nothing would only cost time.
         matter = np.bincount(rows.user, weights > LEAST_WEIGHT)[rows.user] > 0
+        if done:
+            self.model.torch_model.load_state_dict(self.weights)
         if epochs > done:
             self.model.fit_partial(
                 _dataset(rows.where(matter), weights[matter]), epochs - done, epochs - done
             )
-        self.last, model = (rows, (half_life, window, layers, seed), epochs), copy.deepcopy(self.model)
+        self.last, model = (rows, (half_life, window, layers, seed), epochs), self.model
+        self.weights = trained = copy.deepcopy(model.torch_model.state_dict())
 
         def scores(asked: Rows, users: Ints, _memory: float) -> Floats:
+            model.torch_model.load_state_dict(trained)  # it may have trained on since
             theirs = asked.where(np.isin(asked.user, users))
             given = _dataset(theirs, theirs.weight)
             lists = model.recommend(users, given, LISTED, False, on_unsupported_targets="ignore")
