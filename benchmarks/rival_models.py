@@ -22,7 +22,7 @@ HALF_LIVES = (1, 3, 7, 15, 30, 60, 120, 240, 480, np.inf)  # in days
 EASE_ITEMS, ALS_FACTORS, QUERIES_AT_ONCE = 4000, 64, 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
     """What a rival is given, in each shopper's order."""
 

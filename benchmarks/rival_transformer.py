@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -44,50 +44,42 @@ def trainer() -> Trainer:
     return Trainer(accelerator="cpu", devices=1, logger=False, **quiet)
 
 
-@dataclass
-class Transformer:
-    """It keeps its last model, so that a search for the number of epochs trains on."""
+class Training:
+    """It keeps the weights of every second epoch, so that a search for their number trains only once."""
 
-    last: tuple[Rows | None, tuple, int] = (None, (), 0)
-    model: SASRecModel = field(init=False)
-    weights: dict[str, torch.Tensor] = field(init=False)
-
-    def __call__(
-        self,
-        rows: Rows,
-        epochs: int,
-        half_life: float,
-        window: int = 10,
-        layers: str = "SASRec",
-        seed: int = 0,
-    ) -> Scorer:
-        last_rows, last_settings, done = self.last
-        if rows is not last_rows or (half_life, window, layers, seed) != last_settings or done > epochs:
-            torch.manual_seed(seed)
-            done, self.model = 0, _model(window, layers)
+    def __init__(self, rows: Rows, half_life: float, window: int, layers: str) -> None:
         weights = rows.decayed(half_life)
         # A shopper whose every weight is next to nothing would only cost time.
         matter = np.bincount(rows.user, weights > LEAST_WEIGHT)[rows.user] > 0
-        if done:
-            self.model.torch_model.load_state_dict(self.weights)
-        if epochs > done:
-            self.model.fit_partial(
-                _dataset(rows.where(matter), weights[matter]), epochs - done, epochs - done
-            )
-        self.last, model = (rows, (half_life, window, layers, seed), epochs), self.model
-        self.weights = trained = copy.deepcopy(model.torch_model.state_dict())
+        self.dataset, self.model = _dataset(rows.where(matter), weights[matter]), _model(window, layers)
+        self.kept: dict[int, dict[str, torch.Tensor]] = {}
 
-        def scores(asked: Rows, users: Ints, _memory: float) -> Floats:
-            model.torch_model.load_state_dict(trained)  # it may have trained on since
-            theirs = asked.where(np.isin(asked.user, users))
-            given = _dataset(theirs, theirs.weight)
-            lists = model.recommend(users, given, LISTED, False, on_unsupported_targets="ignore")
-            found = np.zeros((len(users), rows.shape[1]), np.float32)
-            cells = np.searchsorted(users, lists["user_id"].to_numpy(int)), lists["item_id"].to_numpy(int)
-            found[cells] = 1 / lists["rank"]
-            return found
+    def after(self, epochs: int) -> SASRecModel:
+        while (done := max(self.kept, default=0)) < epochs:
+            if done:
+                self.model.torch_model.load_state_dict(self.kept[done])
+            torch.manual_seed(done)
+            self.model.fit_partial(self.dataset, 2, 2)
+            self.kept[done + 2] = copy.deepcopy(self.model.torch_model.state_dict())
+        self.model.torch_model.load_state_dict(self.kept[epochs])
+        return self.model
 
-        return scores
+
+training = lru_cache(8)(Training)
+
+
+def transformer(rows: Rows, epochs: int, half_life: float, window: int = 10, layers: str = "SASRec") -> Scorer:
+    def scores(asked: Rows, users: Ints, _memory: float) -> Floats:
+        model = training(rows, half_life, window, layers).after(epochs)
+        theirs = asked.where(np.isin(asked.user, users))
+        given = _dataset(theirs, theirs.weight)
+        lists = model.recommend(users, given, LISTED, False, on_unsupported_targets="ignore")
+        found = np.zeros((len(users), rows.shape[1]), np.float32)
+        cells = np.searchsorted(users, lists["user_id"].to_numpy(int)), lists["item_id"].to_numpy(int)
+        found[cells] = 1 / lists["rank"]
+        return found
+
+    return scores
 
 
 def _model(window: int, layers: str) -> SASRecModel:
@@ -96,7 +88,7 @@ def _model(window: int, layers: str) -> SASRecModel:
         n_heads=2,
         n_factors=64,
         session_max_len=window,
-        lr=3e-3,
+        lr=1e-2,
         transformer_layers_type=LAYERS[layers],
         lightning_module_type=SharedNegatives,
         get_trainer_func=trainer,
@@ -109,8 +101,8 @@ def _dataset(rows: Rows, weights: Floats) -> Dataset:
     return Dataset.construct(pd.DataFrame(columns))
 
 
-AXES = {"epochs": ((2, 4, 6, 8, 12, 16, 24), 4), "half_life": ((3, 15, 60, 240), 60)}
+AXES = {"epochs": ((2, 4, 6, 8, 12, 16, 24), 4), "half_life": ((15, 120), 15)}
 TRANSFORMERS = {
-    "SASRec": rival(Transformer(), **AXES),
-    "Transformer": rival(Transformer(), **AXES, layers=(tuple(LAYERS), "eSASRec"), window=((10, 30, 90), 10)),
+    "SASRec": rival(transformer, **AXES),
+    "Transformer": rival(transformer, **AXES, layers=(tuple(LAYERS), "eSASRec"), window=((10, 30, 90), 10)),
 }
