@@ -1,5 +1,7 @@
 """What the exported history does for other recommenders, in time. Needs `implicit` and RecTools."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from benchmarks.common import parser, print_rows
@@ -21,25 +23,31 @@ FORMS = [  # each with the number of fills for a gap
 ]
 SCALES = (0.1, 0.3, 1, 3)
 MODELS = ("item-kNN", "EASE", "ALS", "SASRec")
+SEEDED = ("ALS", "SASRec")
 
 
 def tuned_on_observed(shop: Shop, name: str) -> tuple[Trial, Settings]:
     """A thinned log starts from the whole one's settings."""
     trial = Trial(shop, name, rival := rival_named(name))
-    whole = Shop(shop.folder, shop.name, 0.0, shop.cache)
-    starts = [tuned_on_observed(whole, name)[1]] if shop.hidden else rival.starts
+    starts = [tuned_on_observed(replace(shop, hidden=0.0), name)[1]] if shop.hidden else rival.starts
     return trial, trial.tuned(rival.grid, *starts)
 
 
-def compare(shop: Shop, name: str) -> list[object]:
+def tuned_sides(shop: Shop, name: str) -> tuple[Settings, Settings]:
+    if shop.hidden and name == "SASRec":  # too slow to tune twice
+        return tuned_sides(replace(shop, hidden=0.0), name)
     observed, settings = tuned_on_observed(shop, name)
-    enriched = Trial(shop, name, observed.rival, EXPORTED)
     # In a sequence, five fills would crowd the facts out of the window.
     grid, start = ({}, {"fills": 1}) if name == "SASRec" else ({"scale": SCALES}, {"scale": 1})
-    chosen = enriched.tuned(grid | observed.rival.grid, settings | start)
+    chosen = Trial(shop, name, observed.rival, EXPORTED).tuned(grid | observed.rival.grid, settings | start)
     # A search may stop at a lesser peak, so the observed side also climbs from where the other ended.
-    settings = observed.tuned(observed.rival.grid, settings, {key: chosen[key] for key in settings})
-    before, after = observed.scores("scored", settings), enriched.scores("scored", chosen)
+    return observed.tuned(observed.rival.grid, settings, {key: chosen[key] for key in settings}), chosen
+
+
+def compare(shop: Shop, name: str, settings: Settings, chosen: Settings, seeds: int) -> list[object]:
+    rival, seeds = rival_named(name), seeds if name in SEEDED else 1
+    before = Trial(shop, name, rival).averaged(settings, seeds)
+    after = Trial(shop, name, rival, EXPORTED).averaged(chosen, seeds)
     means = (f"{scores.ndcg.mean():.4f}" for scores in (before, after))
     return [name, len(before), *means, change(before, after), settings, chosen]
 
@@ -65,6 +73,7 @@ if __name__ == "__main__":
     options.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     options.add_argument("--thinned", action="store_true", help="hide a third of the training sessions")
     options.add_argument("--forms", action="store_true", help="compare forms, before the scored days")
+    options.add_argument("--seeds", type=int, default=3, help="of ALS and SASRec, on the scored days")
     given = options.parse_args()
     shop = Shop(given.folder, given.name, given.thinned / 3, Cache(given.cache))
     if given.forms:
@@ -72,4 +81,4 @@ if __name__ == "__main__":
             print_rows(["Weight", "Fills", "Scale", f"Change for {model}"], compare_forms(shop, model))
     else:
         header = ["Model", "Queries", "Observed", "Exported", "Change", "Settings", "and with fills"]
-        print_rows(header, [compare(shop, model) for model in given.models])
+        print_rows(header, [compare(shop, m, *tuned_sides(shop, m), given.seeds) for m in given.models])

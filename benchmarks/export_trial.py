@@ -42,6 +42,11 @@ class Trial:
     def tuned(self, grid: Grid, *starts: Settings) -> Settings:
         return tune(lambda settings: self.scores("choosing", settings).ndcg.mean(), grid, *starts)
 
+    def averaged(self, settings: Settings, seeds: int) -> Scores:
+        """Each scored query's mean over that many seeds."""
+        runs = [self.scores("scored", settings | ({"seed": seed} if seed else {})) for seed in range(seeds)]
+        return Scores(runs[0].user, *np.mean([(run.hr, run.ndcg) for run in runs], 0))
+
     def scores(self, period: str, settings: Settings) -> Scores:
         shop, form = self.shop, self.form and self.form.name
         name = (shop.name, round(shop.hidden, 2), period, self.name, form, sorted(settings.items()))

@@ -47,18 +47,19 @@ def trainer() -> Trainer:
 class Training:
     """It keeps the weights of every second epoch, so that a search for their number trains only once."""
 
-    def __init__(self, rows: Rows, half_life: float, window: int, layers: str) -> None:
+    def __init__(self, rows: Rows, half_life: float, window: int, layers: str, seed: int) -> None:
         weights = rows.decayed(half_life)
         # A shopper whose every weight is next to nothing would only cost time.
         matter = np.bincount(rows.user, weights > LEAST_WEIGHT)[rows.user] > 0
         self.dataset, self.model = _dataset(rows.where(matter), weights[matter]), _model(window, layers)
+        self.seed = seed
         self.kept: dict[int, dict[str, torch.Tensor]] = {}
 
     def after(self, epochs: int) -> SASRecModel:
         while (done := max(self.kept, default=0)) < epochs:
             if done:
                 self.model.torch_model.load_state_dict(self.kept[done])
-            torch.manual_seed(done)
+            torch.manual_seed(1000 * self.seed + done)
             self.model.fit_partial(self.dataset, 2, 2)
             self.kept[done + 2] = copy.deepcopy(self.model.torch_model.state_dict())
         self.model.torch_model.load_state_dict(self.kept[epochs])
@@ -68,9 +69,11 @@ class Training:
 training = lru_cache(8)(Training)
 
 
-def transformer(rows: Rows, epochs: int, half_life: float, window: int = 10, layers: str = "SASRec") -> Scorer:
+def transformer(
+    rows: Rows, epochs: int, half_life: float, window: int = 10, layers: str = "SASRec", seed: int = 0
+) -> Scorer:
     def scores(asked: Rows, users: Ints, _memory: float) -> Floats:
-        model = training(rows, half_life, window, layers).after(epochs)
+        model = training(rows, half_life, window, layers, seed).after(epochs)
         theirs = asked.where(np.isin(asked.user, users))
         given = _dataset(theirs, theirs.weight)
         lists = model.recommend(users, given, LISTED, False, on_unsupported_targets="ignore")
