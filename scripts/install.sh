@@ -72,7 +72,7 @@ has_postgres || set -- "$@" postgresql
 
 if ! cmp -s pyproject.toml .venv/installed-pyproject.toml; then
     echo "Installing the Python packages into .venv. The first time, this takes a few minutes." >&2
-    .venv/bin/python -m pip install --disable-pip-version-check --editable '.[dev]' >.venv/pip.log ||
+    .venv/bin/python -m pip install --disable-pip-version-check --no-compile --editable '.[dev]' >.venv/pip.log ||
         fail "pip could not install the packages. Its full output is in $PWD/.venv/pip.log."
     cp pyproject.toml .venv/installed-pyproject.toml
 fi
