@@ -1,12 +1,15 @@
 """Ingest, sessionize and a first publish, beside bare Spark and a bare COPY of the same simulated rows.
 
-Run: python -m benchmarks.bare csv|parquet
+Run: python -m benchmarks.bare csv|parquet [--orders]
+
+With --orders, each purchase has an order id, a quantity and a price.
 """
 
 import sys
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -28,8 +31,18 @@ TABLES = ("history", "recommendations", "items")
 WRITERS = {"csv": pyarrow.csv.write_csv, "parquet": pq.write_table}
 
 
-def bare_spark(home: Home, kind: str, folder: Path) -> float:
+def as_order_lines(log: pa.Table) -> pa.Table:
+    number = pa.arange(0, len(log))
+    order = pc.binary_join_element_wise(log["user_id"], log["timestamp"].cast(pa.string()), " ")
+    amounts = (pc.add(pc.bit_wise_and(number, mask), 1).cast(pa.float64()) for mask in (3, 255))
+    for name, values in zip(("order_id", "quantity", "price"), (order, *amounts), strict=True):
+        log = log.append_column(name, pc.if_else(pc.equal(log["event"], "purchase"), values, None))
+    return log
+
+
+def bare_spark(home: Home, kind: str, has_orders: bool, folder: Path) -> float:
     columns = "user_id string, item_id string, timestamp timestamp_ntz, event string"
+    columns += ", order_id string, quantity double, price double" * has_orders
     reader = session(home).read.schema(columns).format(kind).option("header", True)
     return timed(lambda: reader.load(str(home.inbox)).dropDuplicates().write.parquet(str(folder)))[1]
 
@@ -71,18 +84,28 @@ def same_events(home: Home, folder: Path) -> bool:
     ours = ShopperTable(home.lake.snapshot(), "histories").read(
         None, ["user_id", "item_id", "occurred_at", "event"]
     )
-    theirs = ds.dataset(sorted(folder.glob("*.parquet"))).to_table().rename_columns(ours.column_names)
+    theirs = (
+        ds.dataset(sorted(folder.glob("*.parquet")))
+        .to_table()
+        .select(range(4))
+        .rename_columns(ours.column_names)
+    )
     order = [(name, "ascending") for name in ("occurred_at", "user_id", "item_id", "event")]
     return ours.sort_by(order) == theirs.cast(ours.schema).sort_by(order)
 
 
-def main(kind: str) -> None:
+def main(kind: str, has_orders: bool) -> None:
     with scratch() as folder:
         home = create_home(folder / "home")
         for number, log in enumerate(PAPERS_LARGEST.logs()):
             in_seconds = log.set_column(2, "timestamp", log["timestamp"].cast(pa.timestamp("s")))
-            WRITERS[kind](in_seconds, home.inbox / f"{number}.{kind}")
-        spark, ours = apart(bare_spark, home, kind, folder / "events"), apart(ingest_and_sessionize, home)
+            WRITERS[kind](
+                as_order_lines(in_seconds) if has_orders else in_seconds, home.inbox / f"{number}.{kind}"
+            )
+        spark, ours = (
+            apart(bare_spark, home, kind, has_orders, folder / "events"),
+            apart(ingest_and_sessionize, home),
+        )
         steps = dict(zip(("ingest", "sessionize"), ours.result, strict=True)) | {"both": sum(ours.result)}
         rows = [(name, seconds, ours.peak_gb, spark.result, spark.peak_gb) for name, seconds in steps.items()]
 
@@ -102,4 +125,4 @@ def main(kind: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], "--orders" in sys.argv)

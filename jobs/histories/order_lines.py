@@ -3,12 +3,12 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-DECIMALS = 6  # so that a sum does not depend on the order of its terms
+from nightfill.storage.schemas import DECIMALS, LINE_KEY
 
 
 def added_up(arrived: DataFrame) -> DataFrame:
     """Within each delivery: identical lines count once, and others add up at their weighted mean price."""
-    line = ["place", "user_id", "anonymous_id", "item_id", "event", "order_id", "currency", "instant"]
+    line = ["place", *LINE_KEY, "currency", "instant"]
     earliest = F.min("occurred_at").alias("occurred_at"), F.min("day").alias("day")
     rows = arrived.withColumn("instant", _instant()).repartition("user_id", "anonymous_id", "item_id")
     different = rows.groupBy(*line, "quantity", "price").agg(*earliest)
@@ -20,7 +20,7 @@ def added_up(arrived: DataFrame) -> DataFrame:
 
 def one_row_a_line(rows: DataFrame) -> DataFrame:
     """Between deliveries: the largest quantity counts, at the earliest time."""
-    line = Window.partitionBy("user_id", "anonymous_id", "item_id", "event", "order_id", "instant")
+    line = Window.partitionBy(*LINE_KEY, "instant")
     line = line.orderBy(*map(F.desc, ("quantity", "price", "currency")))
     whole = line.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     day, known_from = F.min("day").over(whole), F.min(F.coalesce("known_from", "day")).over(whole)

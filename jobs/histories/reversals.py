@@ -10,7 +10,7 @@ from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType
 
-from nightfill.jobs.histories.order_lines import DECIMALS
+from nightfill.storage.schemas import DECIMALS
 
 Row = dict[str, Any]
 

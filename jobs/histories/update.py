@@ -14,8 +14,9 @@ from nightfill.jobs.histories.guests import with_shoppers
 from nightfill.jobs.histories.order_lines import one_row_a_line, with_owners
 from nightfill.jobs.histories.reversals import with_reversals_applied
 from nightfill.jobs.histories.sessions import in_sessions
+from nightfill.jobs.histories.split_lines import may_have_split_lines
 from nightfill.spark import read_parquet, session, write_parquet
-from nightfill.storage.schemas import EVENTS, HAS_LINE_DETAILS, IS_ACTIVITY, SHOPPERS
+from nightfill.storage.schemas import EVENTS, HAS_LINE_DETAILS, IS_ACTIVITY, LINE, SHOPPERS
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.transaction import Transaction
 
@@ -53,8 +54,9 @@ def _settled(rows: DataFrame, stored: ds.Dataset) -> DataFrame:
         return bool(stored.scanner([], rows).head(1).num_rows)
 
     has_guests, has_reversals = has(pc.field("anonymous_id").is_valid()), has(~IS_ACTIVITY)
-    if not (has_guests or has_reversals or has(HAS_LINE_DETAILS)):
-        return rows.select("user_id", "item_id", "event", "occurred_at", "day", "quantity")
+    if not (has_guests or has_reversals or may_have_split_lines(stored)):
+        details = LINE if has(HAS_LINE_DETAILS) else ["quantity"]
+        return rows.select("user_id", "item_id", "event", "occurred_at", "day", *details)
     rows = with_shoppers(rows) if has_guests else rows.withColumn("known_from", F.lit(None).cast("date"))
     if not has_reversals:
         return one_row_a_line(rows)

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from nightfill.home import Home
 from nightfill.jobs.histories.order_lines import added_up
+from nightfill.jobs.histories.split_lines import may_have_split_lines
 from nightfill.jobs.intake.accounting import recount
 from nightfill.jobs.intake.corrections import note_corrections
 from nightfill.jobs.intake.deduplication import add_distinct
@@ -112,9 +113,7 @@ def exchange(
     if leaving:
         lake.delete("rejected", from_deliveries(leaving))
     if broken := [each for each in staged if each.delivery.status == "loaded" and each.delivery.rejected]:
-        rows = ds.dataset(
-            _staged_files(lake, "rejected", broken), STAGED["rejected"], "parquet", lake.store.filesystem
-        )
+        rows = _staged_rows(lake, "rejected", broken)
         lake.append("rejected", rows.to_batches(filter=from_deliveries(each.delivery for each in broken)))
     recount(lake, deliveries)
     return loaded
@@ -134,9 +133,13 @@ def _add_staged(
     failed = [each.place for each in staged if each.delivery.status != "loaded"]
     rows = read_parquet(session(home), _staged_files(lake, table, staged), STAGED[table])
     rows = rows.where(~F.col("place").isin(failed))
-    if table == "events" and any(each.has_line_details for each in staged):
+    if table == "events" and may_have_split_lines(_staged_rows(lake, table, staged), "place"):
         rows = added_up(rows)
     return add_distinct(lake, table, rows, deliveries, nearby)
+
+
+def _staged_rows(lake: Transaction, table: str, staged: Sequence[StagedDelivery]) -> ds.Dataset:
+    return ds.dataset(_staged_files(lake, table, staged), STAGED[table], "parquet", lake.store.filesystem)
 
 
 def _staged_files(lake: Transaction, table: str, staged: Sequence[StagedDelivery]) -> list[str]:

@@ -16,7 +16,7 @@ from nightfill.layouts.file_reader import FileReader
 from nightfill.layouts.row_checks import ReadOptions
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.erasures import Login
-from nightfill.storage.schemas import DESCRIPTIONS, EVENTS, HAS_LINE_DETAILS, KINDS, REJECTED, REVERSALS
+from nightfill.storage.schemas import DECIMALS, DESCRIPTIONS, EVENTS, KINDS, REJECTED, REVERSALS
 from nightfill.storage.store import Store
 from nightfill.storage.transaction import ParquetFile
 
@@ -34,7 +34,6 @@ class StagedDelivery:
     folder: str  # holds <table>.parquet, with the rows of failed files still in it
     warnings: list[str] = field(default_factory=list)
     has_emails: bool = False
-    has_line_details: bool = False
     erased_logins: set[Login] = field(default_factory=set)
     facts: SourceFacts = field(default_factory=SourceFacts)
 
@@ -63,7 +62,6 @@ def _stage(
     for table, rows in () if file.error else _tables(reader, delivery.is_catalog):
         if table == "events":
             days.update(pc.unique(rows["day"]).to_pylist())
-            staged.has_line_details |= bool(rows.select(EVENTS.names[1:]).filter(HAS_LINE_DETAILS))
         label = pa.scalar(delivery.file_id) if table == "rejected" else pa.scalar(staged.place, PLACE.type)
         files[table].add(rows.append_column(STAGED[table].field(0), pa.repeat(label, len(rows))))
     if error := file.error or reader.error:
@@ -104,7 +102,8 @@ def _with_amounts_on_lines_only(rows: pa.Table) -> pa.Table:
     """A view is the same event at any price."""
     is_line = pc.is_in(rows["event"], pa.array(["purchase", *REVERSALS]))
     for name in ("quantity", "price", "currency"):
-        rows = with_column(rows, name, pc.if_else(is_line, rows[name], None))
+        values = rows[name] if name == "currency" else pc.round(rows[name], DECIMALS)
+        rows = with_column(rows, name, pc.if_else(is_line, values, None))
     return rows
 
 

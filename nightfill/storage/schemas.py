@@ -19,6 +19,9 @@ HAS_LINE_DETAILS = (  # or else the rows of one order line are identical
     | pc.field("price").is_valid()
     | ((pc.field("event") == "purchase") & ((pc.field("quantity") != 1) | pc.field("quantity").is_null()))
 )
+# Rows that agree on these are one order line. So must their times, unless an order id ties them.
+LINE_KEY = ("user_id", "anonymous_id", "item_id", "event", "order_id")
+DECIMALS = 6  # of amounts, so that a sum does not depend on the order of its terms
 LINE = {"order_id": TEXT, "quantity": pa.float64(), "price": pa.float64(), "currency": TEXT}
 STOREFRONT = {
     "product_id": TEXT,

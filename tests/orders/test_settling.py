@@ -4,14 +4,16 @@ from collections import Counter
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nightfill.jobs.histories.reversals import settle
+from nightfill.jobs.histories.split_lines import may_have_split_lines
 from nightfill.models.data.catalog import Catalog
 from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.interactions import Interactions, to_day
-from nightfill.storage.schemas import HISTORIES
+from nightfill.storage.schemas import EVENTS, HISTORIES
 
 ITEMS = pa.table(
     {"item_id": list("abc"), "title": list("abc"), "category": list("abc")}
@@ -67,3 +69,13 @@ def test_a_cancellation_takes_only_its_own_line():
     rows += [row("purchase", "b", 1), row("purchase", "b", 2), row("cancel", "b", 1)]
     standing = [each for each in settle(rows) if each["event"] == "purchase" and not each["undone_on"]]
     assert [(each["item_id"], each["day"].day) for each in standing] == [("b", 2), ("a", 2)]
+
+
+def test_rows_are_of_one_line_if_they_share_an_order_or_an_instant():
+    def is_split(*rows):
+        return may_have_split_lines(ds.dataset([pa.Table.from_pylist([each], EVENTS) for each in rows]))
+
+    assert is_split(row("purchase", "a", 1, order="1"), row("purchase", "a", 2, order="1"))
+    assert is_split(row("purchase", "a", 1), row("purchase", "a", 1, 2))
+    assert not is_split(row("purchase", "a", 1), row("purchase", "a", 2, 2), row("purchase", "b", 1))
+    assert not is_split(row("return", "a", 1, order="1"), row("return", "a", 2, order="1"))
