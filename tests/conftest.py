@@ -10,6 +10,9 @@ from nightfill.setup import create_home
 from tests.support.database import administer
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers already take a core each
+os.environ.setdefault(
+    "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1"
+)  # on tiny data, Java's optimiser is a loss
 
 
 @pytest.fixture(autouse=True, scope="session")

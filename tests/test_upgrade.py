@@ -54,7 +54,7 @@ def released(tmp_path, database_url):
         subprocess.run(
             [sys.executable, *arguments, root],
             cwd=code,
-            env=os.environ | {"PYTHONPATH": str(code)},
+            env=os.environ | {"PYTHONPATH": str(code), "NUMBA_OPT": "0"},
             check=True,
         )
     for folder in ("inbox", "catalog"):
