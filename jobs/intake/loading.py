@@ -134,7 +134,7 @@ def _add_staged(
     rows = read_parquet(session(home), _staged_files(lake, table, staged), STAGED[table])
     rows = rows.where(~F.col("place").isin(failed))
     if table == "events" and may_have_split_lines(_staged_rows(lake, table, staged), "place"):
-        rows = added_up(rows)
+        rows = added_up(rows).localCheckpoint()  # they may be read twice
     return add_distinct(lake, table, rows, deliveries, nearby)
 
 
