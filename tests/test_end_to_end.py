@@ -39,7 +39,7 @@ def test_a_shop_from_its_first_run_through_later_nights(home, tmp_path, cli, cap
     assert query(home, "SELECT count(*) FROM observed_history") == query(
         home, "SELECT sum(kept) FROM files WHERE NOT is_catalog"
     )
-    gaps = query(home, "SELECT * FROM gaps ORDER BY 1, 2")
+    gaps = query(home, "SELECT user_id, gap_start, gap_end FROM gaps ORDER BY 1, 2")
     assert gaps and gaps == query(home, "SELECT user_id, gap_start, gap_end FROM fills ORDER BY 1, 2")
     histories, lists = row_versions(home, "history"), row_versions(home, "recommendations")
     assert lists.keys() == histories.keys() and {len(rows) for rows in lists.values()} == {10}

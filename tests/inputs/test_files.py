@@ -280,7 +280,7 @@ def test_parquet_times(read, unit, zone, int96, hour):
 def test_standard_csv_survives_any_chunk_boundary(read, monkeypatch, items, separator, quoting):
     monkeypatch.setattr(blocks, "MAX_RECORD", 50)
     rows = [ROWS[0][:3], *(["1", item, "2024-01-01"] for item in items)]
-    reader = read(written(rows, delimiter=separator, quoting=quoting))
+    reader = read(written(rows, delimiter=separator, quoting=quoting), split="")
     assert (reader.error, [event[1] for event in reader.events]) == (None, [item.strip() for item in items])
 
 
