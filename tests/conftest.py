@@ -10,9 +10,8 @@ from nightfill.setup import create_home
 from tests.support.database import administer
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the test workers already take a core each
-os.environ.setdefault(
-    "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1"
-)  # on tiny data, Java's optimiser is a loss
+# On tiny data, Java's optimiser is a loss.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
 
 
 @pytest.fixture(autouse=True, scope="session")
