@@ -39,6 +39,7 @@ def load(folder: Path, name: str, file_order: bool = False) -> Interactions:
         "day": events["timestamp"].cast(pa.date32()),
         "event": ["purchase"] * len(events),
     }
+    columns |= {"price": events["price"]} if "price" in events.column_names else {}
     events = pa.table({"user_id": events["user_id"], "item_id": events["item_id"], **columns})
     # No item counts as listed in advance: a catalog of the whole span would tell of items to come.
     items = items.append_column("available", [[True] * len(items)]).append_column(
@@ -67,8 +68,8 @@ def retail(folder: Path, bar_fees: bool, owner: str = "CustomerID") -> tuple[pa.
     lines = lines.filter(pc.utf8_is_digit(lines["CustomerID"])).filter(
         ~pc.starts_with(pc.field("InvoiceNo"), "C")
     )
-    events = lines.select([owner, "StockCode", "InvoiceDate"]).rename_columns(
-        ["user_id", "item_id", "timestamp"]
+    events = lines.select([owner, "StockCode", "InvoiceDate", "UnitPrice"]).rename_columns(
+        ["user_id", "item_id", "timestamp", "price"]
     )
     items = lines.group_by("StockCode", use_threads=False).aggregate([("Description", "first")])
     preset = tomllib.loads((files("nightfill") / "layouts/presets/online-retail.toml").read_text())

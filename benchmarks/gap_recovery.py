@@ -1,12 +1,16 @@
 """Hide whole sessions from training and from all counts, and fill the gaps that they leave."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from benchmarks.common import parser, print_rows, print_scores, quietly
 from benchmarks.data import DATA_SETS, load
+from nightfill.models.data.thinning import thin
 from nightfill.models.evaluation.metrics import K, Scores, calibration_bins
 from nightfill.models.evaluation.systems import enricher_alone, score_gaps
 from nightfill.models.networks.progress import Progress
 from nightfill.models.networks.trainer import train
-from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.recipe import RECIPES
@@ -24,9 +28,15 @@ VARIANTS = {
 options = parser(__doc__)
 options.add_argument("--enrichers", choices=VARIANTS, nargs="+", help="score those instead")
 options.add_argument("--separate-passes", action="store_true", help="give each mask a pass of its own")
+options.add_argument("--thin", type=float, default=0, help="the share of all trips to take out first")
+options.add_argument("--seed", type=int, default=0)
 arguments = options.parse_args()
-hidden = hidden_sessions(load(arguments.folder, arguments.name), 0, DATA_SETS[arguments.name].hidden_share)
-recipe = RECIPES["default"].with_networks(masks_share_a_pass=not arguments.separate_passes)
+data = load(arguments.folder, arguments.name)
+data = thin(data, np.full(len(data.user_ids), arguments.thin), np.random.default_rng(0)).data
+hidden = hidden_sessions(data, 0, DATA_SETS[arguments.name].hidden_share)
+recipe = replace(RECIPES["default"], seed=arguments.seed).with_networks(
+    masks_share_a_pass=not arguments.separate_passes
+)
 
 if arguments.enrichers:
     scores = {}
@@ -40,11 +50,11 @@ if arguments.enrichers:
     print_scores(scores | {f"{name} minus {first}": scores[name] - scores[first] for name in others})
 else:
     model = train_challenger(hidden.data, recipe, None, arguments.device, quietly).bundle.served
+    print("Its fills read", model.gap_blend.parts)
     ranking = Ranker(model, hidden.data).fill(hidden.gaps, K)
     print_scores(
         {
             "nightfill": Scores.of(hidden, ranking.items),
-            "features alone": score_gaps(model.variant(gap_blend=Blend([], model.gap_blend.scorer)), hidden),
             "enricher alone": score_gaps(enricher_alone(model), hidden),
         }
     )

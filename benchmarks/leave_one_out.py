@@ -10,10 +10,13 @@ from nightfill.models.evaluation.metrics import Scores
 from nightfill.models.networks.progress import Progress
 from nightfill.models.networks.trainer import train
 from nightfill.models.paper.scenarios import best_of, leave_last_out, sampled_contenders, score_network
+from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.parts import NETWORKS
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.recipe import RECIPES
-from nightfill.models.training.run import SCORER_RATE
+from nightfill.models.ranking.sample import Sample
+from nightfill.models.training.trial import SCORER_RATE
 
 options = parser(__doc__)
 options.add_argument("--file-order", action="store_true", help="keep the file's order within a day")
@@ -25,21 +28,20 @@ validation = leave_last_out(test.data)
 recipe = RECIPES["default"].with_networks(knows_sessions=False, session_items=None)
 model = Model(recipe, []).to(arguments.device)
 model.extend_vocabulary(test.data)
-blend, epochs = model.next_blend, recipe.sasrec.max_epochs
-for name in blend.networks:
+epochs = recipe.sasrec.max_epochs
+for name in NETWORKS:
     setattr(
         model,
         name,
         train(getattr(model, name), validation.data, epochs, 0, Progress(), validation.at_most(2000)),
     )
 
-examples = Ranker(model, validation.data).examples(validation, blend, NO_FILLS)
-for_blend = np.arange(len(validation)) % 5 == 0
-blend.scorer = blend.scorer.fitted(
-    examples.where(~for_blend), recipe.blend_epochs, SCORER_RATE, 0, Progress(), "list scorer"
+examples = Ranker(model, validation.data).examples(validation, model.next_blend, NO_FILLS)
+scorer = model.next_blend.scorer.fitted(
+    Sample.of(examples), recipe.blend_epochs, SCORER_RATE, 0, Progress(), "list scorer"
 )
-blend.fit(examples.where(for_blend))
-for name in blend.networks:
+blend = Blend(model.next_blend.parts, scorer)
+for name in NETWORKS:
     setattr(model, name, train(getattr(model, name), test.data, epochs // 4, 0, Progress()))
 
 

@@ -1,86 +1,56 @@
 """Replay a data set's scored period, retraining every system each week."""
 
+import time
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise, starmap
+from datetime import date
+from functools import partial
 
 import torch
 
-from benchmarks.common import parser, print_scores, quietly
+from benchmarks.common import STARTED, parser, print_scores, quietly
 from benchmarks.data import DATA_SETS, load
-from nightfill.models.data.interactions import Interactions, to_day
-from nightfill.models.data.splits import replay
-from nightfill.models.evaluation.metrics import K, Scores
+from nightfill.models.data.interactions import Interactions, to_date, to_day
+from nightfill.models.evaluation.metrics import Scores
 from nightfill.models.evaluation.systems import sasrec_alone
-from nightfill.models.features import columns as c
-from nightfill.models.networks.progress import Progress
-from nightfill.models.ranking.blend import Blend
-from nightfill.models.ranking.inputs import Examples
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.recipe import RECIPES, Recipe
-from nightfill.models.ranking.scorer import Scorer
 from nightfill.models.training.backtest import replay_period
-from nightfill.models.training.examples import feature_examples, night_examples, past_nights
-from nightfill.models.training.run import SCORER_RATE
-
-NO_ENRICHER, READING = "no enricher and no fills", "softmax SASRec reading every fill"
-STARTS = {
-    "own": c.OWN_COUNT,
-    "neighbours": c.ALIKE,
-    "text": c.TITLE_BEST,
-    "shop": c.SHOP_BEFORE,
-    "gap": c.GAP_DAYS,
-}
-GROUPS = dict(zip(STARTS, starmap(slice, pairwise([*STARTS.values(), c.FEATURES])), strict=True))
+from nightfill.models.training.bundle import Bundle
+from nightfill.models.training.gate import Challenger
 
 
-def ours(data: Interactions, first_day: int, device: torch.device) -> dict[str, Scores]:
-    scores = replay_period(data, first_day, data.last_day, RECIPES["default"], device, quietly, _variants)
-    scores["loss without the enricher, not refitted"] = scores["nightfill"] - scores[NO_ENRICHER]
-    scores["SASRec's gain from the fills"] = scores[READING] - scores["softmax SASRec alone"]
-    return scores
+def ours(data: Interactions, first_day: int, device: torch.device, recipe: Recipe) -> dict[str, Scores]:
+    """With the trainings' own records of what each part adds, pooled over their judged days."""
+    records: dict[str, list[Scores]] = defaultdict(list)
 
-
-def _variants(model: Model) -> dict[str, Model]:
-    def keeping(*networks: str) -> Blend:
-        """The blend with the other networks' terms taken out, and nothing refitted."""
-        whole, blend = model.next_blend, Blend(networks, model.next_blend.scorer)
-        terms = [1 + 2 * whole.networks.index(name) + column for name in networks for column in (0, 1)]
-        blend.weights.data = whole.weights.data[[0, *terms]]
-        return blend
-
-    return {
-        NO_ENRICHER: model.variant(next_blend=keeping("sasrec"), reads_fills_from=None),
-        "no SASRec": model.variant(next_blend=keeping("enricher")),
-        "no networks": model.variant(next_blend=keeping()),
-        "softmax SASRec alone": sasrec_alone(model, None),
-        READING: sasrec_alone(model, 0.0),
-    }
-
-
-def features(data: Interactions, first_day: int, device: torch.device) -> dict[str, Scores]:
-    """The scorer alone, retrained without each group of columns. The candidates stay the same."""
-    recipe, parts = RECIPES["default"], defaultdict(list)
-    model = Model(recipe, []).to(device).variant(next_blend=Blend([], None))
-    ablations = {"features alone": slice(0), **{f"features without {name}": g for name, g in GROUPS.items()}}
-    for opening in range(first_day, data.last_day + 1, 7):
-        inputs, hits = feature_examples(
-            model, past_nights(data.before(opening), recipe.blend_queries), True, True
+    def note(challenger: Challenger[Bundle]) -> None:
+        judged, served = challenger.comparisons[0].scores, challenger.bundle.served
+        gains = {
+            f"{c.protocol}: {part}": c.scores[part]
+            for c in challenger.comparisons
+            if c.protocol.endswith("parts")
+            for part in c.scores
+        }
+        gains["lift from reading fills"] = judged["enrichment_lift"]
+        gains["SASRec's lift from reading every fill"] = judged["sasrec_with_fills"] - judged["sasrec"]
+        for name, scores in gains.items():
+            records[name].append(scores)
+        kept = {name: blend.parts for name, blend in served.blends.items()}
+        print(
+            f"{time.monotonic() - STARTED:.0f} s, {to_date(served.seen_through)}",
+            challenger.reason,
+            kept,
+            flush=True,
         )
-        scorers = {}
-        for name, columns in ablations.items():
-            blanked = inputs._replace(features=inputs.features.clone())
-            blanked.features[..., columns] = 0
-            fresh = Scorer().to(device)
-            scorers[name] = fresh.fitted(
-                Examples(blanked, hits), recipe.blend_epochs, SCORER_RATE, 0, Progress(), name
-            )
-        for cases in replay(data, opening, opening + 6):
-            night = night_examples(model, [cases], True)
-            for name, scorer in scorers.items():
-                best = Blend([], scorer).to(device)(night.inputs).topk(K).indices
-                parts[name].append(Scores.of_hits(cases, night.hits.gather(1, best).cpu().numpy()))
-    return {name: Scores.joined(scores) for name, scores in parts.items()}
+
+    def variants(model: Model) -> dict[str, Model]:
+        return {"softmax SASRec alone": sasrec_alone(model, None)}
+
+    scores = replay_period(
+        data, first_day, data.last_day, recipe, device, quietly, variants, on_training=note
+    )
+    return scores | {name: Scores.joined(weeks) for name, weeks in records.items()}
 
 
 def paper(
@@ -108,12 +78,20 @@ def rectools(data: Interactions, first_day: int, device: torch.device) -> dict[s
     return {"RecTools' SASRec": replay_weeks(data, first_day)}
 
 
-PARTS = {part.__name__: part for part in (ours, features, paper, small_paper, rectools)}
+PARTS = {part.__name__: part for part in (paper, small_paper, rectools)}
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options.add_argument("--parts", nargs="+", choices=["ours", *PARTS], default=["ours"])
+    options.add_argument("--seed", type=int, default=0, help="of our own rows")
+    options.add_argument("--title-model", help="pretrained title vectors for our own rows")
+    options.add_argument(
+        "--days", type=date.fromisoformat, nargs=2, help="the first and last, if not the scored period"
+    )
     arguments = options.parse_args()
-    events, scored_from = load(arguments.folder, arguments.name), DATA_SETS[arguments.name].scored_from
+    events, first_day = load(arguments.folder, arguments.name), to_day(DATA_SETS[arguments.name].scored_from)
+    if arguments.days:
+        events, first_day = events.through(to_day(arguments.days[1])), to_day(arguments.days[0])
+    chosen = replace(RECIPES["default"], seed=arguments.seed, title_model=arguments.title_model)
     for part in arguments.parts:
-        print_scores(PARTS[part](events, to_day(scored_from), arguments.device))
+        print_scores(PARTS.get(part, partial(ours, recipe=chosen))(events, first_day, arguments.device))

@@ -10,6 +10,7 @@ from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.models.cart.bundle import load_stage
 from nightfill.models.cart.model import CartModel
+from nightfill.models.features.titles import NoTitleModel, title_encoder
 from nightfill.models.ranking.recipe import RECIPES, Recipe
 from nightfill.models.training.bundle import Bundle
 from nightfill.models.training.bundle_files import BrokenBundle
@@ -27,7 +28,12 @@ def device(home: Home) -> torch.device:
 
 def recipe(home: Home) -> Recipe:
     settings = home.settings.train
-    chosen = replace(RECIPES[settings.recipe], seed=settings.seed)
+    if settings.title_model:
+        try:
+            title_encoder(settings.title_model)
+        except NoTitleModel as error:
+            raise NightfillError(f"{error}, or unset train.title_model.") from None
+    chosen = replace(RECIPES[settings.recipe], seed=settings.seed, title_model=settings.title_model)
     return chosen.with_networks(max_epochs=settings.max_epochs) if settings.max_epochs else chosen
 
 

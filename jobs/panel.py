@@ -56,7 +56,7 @@ def pinned_histories(home: Home, day: date) -> Iterator[Snapshot]:
 
 
 def history_rows(lake: Snapshot, products: Products, where: pc.Expression) -> pa.RecordBatchReader:
-    columns = [*HISTORY_COLUMNS, *LEDGER_COLUMNS]
+    columns = [*HISTORY_COLUMNS, *LEDGER_COLUMNS, "price"]
     batches = ShopperTable(lake, "histories").scan(None, columns, where)
     tables = (products.of(pa.table(batch)) for batch in batches)
     schema = pa.schema(map(HISTORIES.field, columns))

@@ -65,6 +65,8 @@ class Train(Section):
     """On one CPU machine, the same seed and events give the same bundle."""
     max_epochs: int | None = Field(None, ge=1)
     """The most passes that each network makes over the events. Unset: the recipe's."""
+    title_model: str | None = None
+    """Pretrained title vectors, by their name on the model hub or their folder. Needs the extra `titles`."""
 
 
 class Enrich(Section):

@@ -17,6 +17,7 @@ from nightfill.models.cart.sessions import Prefix, Sessions
 from nightfill.models.cart.trainer import examples_for, fitted_cnn, untrained_network, untrained_output
 from nightfill.models.networks.progress import Progress, Track
 from nightfill.models.ranking.inputs import Examples, Inputs
+from nightfill.models.ranking.sample import Sample
 from nightfill.models.ranking.scorer import Scorer
 from nightfill.models.training.gate import NO_SHORTFALL, Challenger, Comparison, Shortfall, decide
 from nightfill.models.training.periods import Periods, TooLittleData
@@ -75,7 +76,12 @@ def train_bundle(
             prefixes = sessions.prefixes(model.seen_through + 1, last, recipe.blend_prefixes // 2)
             examples.append(_examples(model, prefixes))
             scorer = Scorer(len(NAMES)).fitted(
-                Examples.joined(examples), SCORER_EPOCHS, SCORER_RATE, recipe.seed, progress, "cart scorer"
+                Sample.joined([Sample.of(part) for part in examples]),
+                SCORER_EPOCHS,
+                SCORER_RATE,
+                recipe.seed,
+                progress,
+                "cart scorer",
             )
             model = replace(model, scorer=scorer)
         model = _caught_up(model, sessions.before(last + 1), last, catch_up, progress)
@@ -105,8 +111,7 @@ def _examples(model: CartModel, prefixes: list[Prefix]) -> Examples:
         real[row, : len(items)] = True
         answers = prefixes[row].answers  # a hit is worth what it adds to recall
         hits[row, : len(items)] = [(item in answers) / len(answers) for item in items]
-    no_networks = np.empty((len(prefixes), CANDIDATES, 0))
-    return Examples(Inputs(*map(torch.from_numpy, (features, no_networks, real))), torch.from_numpy(hits))
+    return Examples(Inputs(*map(torch.from_numpy, (features, real))), torch.from_numpy(hits))
 
 
 def _compare(challenger: CartBundle, sessions: Sessions, periods: Periods, current: CartBundle) -> Comparison:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from nightfill.models.data.arrays import Bools, Ints, changes, hash_texts, offsets
+from nightfill.models.data.arrays import Bools, Floats, Ints, changes, hash_texts, offsets
 from nightfill.models.data.catalog import Catalog
 from nightfill.models.data.ledger import ABSENT, FOREVER, Entries, Ledger
 
@@ -35,7 +35,7 @@ def to_day(day: date) -> int:
 
 @dataclass(frozen=True)
 class Interactions:
-    """`user`, `item`, `day` and `kind` are [entries], sorted by shopper and then time.
+    """`user`, `item`, `day`, `kind` and `price` are [entries], sorted by shopper and then time.
 
     A shopper's number is their place in `user_ids`, and a day counts from 1970. A session is a shopper's day.
     """
@@ -47,6 +47,7 @@ class Interactions:
     item: Ints
     day: Ints
     kind: Ints  # the strongest kind of that shopper, day and item
+    price: Floats  # paid for one unit; 0 where none is known
     predicts_purchases: bool  # false when purchases are too few to learn from: every kind is then a target
     share: float = 1.0  # of the shop's shoppers
     ledger: Ledger | None = None
@@ -54,7 +55,10 @@ class Interactions:
 
     @classmethod
     def from_history(cls, history: pa.Table, catalog: Catalog) -> Self:
-        """From rows with the HISTORY_COLUMNS, in any order. LEDGER_COLUMNS and REVERSALS are optional."""
+        """From rows with the HISTORY_COLUMNS, in any order.
+
+        `price`, LEDGER_COLUMNS and REVERSALS are optional.
+        """
         user_ids = pc.unique(history["user_id"]).sort()
         numbered = {
             "user": pc.index_in(history["user_id"], user_ids),
@@ -62,6 +66,7 @@ class Interactions:
             "day": history["day"].cast(pa.int32()),
             "kind": pc.index_in(history["event"], pa.array(KINDS + REVERSALS)),
             "position": history["position"],
+            "price": _paid(history),
         }
         for name, default in zip(LEDGER_COLUMNS, (0, FOREVER), strict=True):
             days = history[name] if name in history.column_names else pa.nulls(len(history))
@@ -70,7 +75,7 @@ class Interactions:
         reversed_rows = rows.filter(pc.field("kind") > PURCHASE)
         reversals = Entries(*(reversed_rows[name].to_numpy() for name in Entries._fields))
         ledger = _ledger(rows.filter(pc.field("kind") <= PURCHASE))
-        user, item, day, kind = ledger.known()
+        user, item, day, kind, price = ledger.known()
         enough = np.sum(kind == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind))
         return cls(
             catalog,
@@ -80,6 +85,7 @@ class Interactions:
             item,
             day,
             kind,
+            price,
             predicts_purchases=bool(enough),
             ledger=ledger if len(ledger.entry) else None,
             reversals=reversals if reversed_rows else None,
@@ -88,7 +94,8 @@ class Interactions:
     def to_table(self) -> pa.Table:
         """One row for each entry, in order. What holds for the whole shop is repeated in every row."""
         columns = {"user_id": self.user_ids.take(self.user), "item_id": self.catalog.ids.take(self.item)}
-        columns |= {"day": self.day, "kind": self.kind, "share": np.full(len(self), self.share, np.float32)}
+        columns |= {"day": self.day, "kind": self.kind, "price": self.price}
+        columns |= {"share": np.full(len(self), self.share, np.float32)}
         return pa.table(columns | {"predicts_purchases": np.full(len(self), self.predicts_purchases)})
 
     @classmethod
@@ -97,7 +104,8 @@ class Interactions:
         user_ids = pc.unique(table["user_id"])
         numbers = pc.index_in(table["user_id"], user_ids), pc.index_in(table["item_id"], catalog.ids)
         user, item, day, kind = (column.to_numpy() for column in (*numbers, table["day"], table["kind"]))
-        data = cls(catalog, user_ids, hash_texts(user_ids.to_pylist()), user, item, day, kind, True)
+        price = table["price"].to_numpy()
+        data = cls(catalog, user_ids, hash_texts(user_ids.to_pylist()), user, item, day, kind, price, True)
         shop = table.select(["predicts_purchases", "share"])[:1].to_pylist()
         return replace(data, **shop[0]) if shop else data
 
@@ -130,9 +138,7 @@ class Interactions:
             past = replace(self, ledger=ledger, **ledger.known()._asdict())
         else:
             past = self.where(self.day <= night)
-        known = self.reversals and Entries(
-            *(column[self.reversals.day <= night] for column in self.reversals)
-        )
+        known = self.reversals and self.reversals.where(self.reversals.day <= night)
         return replace(past, reversals=known)
 
     @cached_property
@@ -190,16 +196,24 @@ class Interactions:
         return bool(len(rebuyers) > MIN_REBUY_SHARE * returning)
 
 
+def _paid(history: pa.Table) -> Floats:
+    if "price" not in history.column_names:
+        return np.zeros(len(history), np.float32)
+    price = history["price"].cast(pa.float32(), safe=False).to_numpy()
+    is_purchase = pc.equal(history["event"], "purchase").to_numpy()
+    return np.where(is_purchase & np.isfinite(price) & (price > 0), price, np.float32(0))
+
+
 def _ledger(rows: pa.Table) -> Ledger:
     """An entry has the strongest kind, and the first position, of its shopper's rows of that item and day."""
     keys = ["user", "item", "day"]
     is_changed = pc.or_(pc.greater(rows["known_from"], 0), pc.less(rows["undone_on"], FOREVER))
     rows = rows.append_column("lasting", pc.if_else(is_changed, pa.scalar(ABSENT, "int32"), rows["kind"]))
-    entries = rows.group_by(keys).aggregate([("lasting", "max"), ("position", "min")])
+    entries = rows.group_by(keys).aggregate([("lasting", "max"), ("position", "min"), ("price", "max")])
     entries = entries.take(np.lexsort((entries["position_min"].to_numpy(), entries["user"].to_numpy())))
     numbered = entries.select(keys).append_column("entry", pa.arange(0, len(entries)))
     changed = numbered.join(rows.filter(is_changed), keys, join_type="inner")
     return Ledger(
-        Entries(*(entries[name].to_numpy() for name in (*keys, "lasting_max"))),
+        Entries(*(entries[name].to_numpy() for name in (*keys, "lasting_max", "price_max"))),
         *(changed[name].to_numpy() for name in ("entry", "kind", *LEDGER_COLUMNS)),
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nightfill.models.data.arrays import Ints
+from nightfill.models.data.arrays import Bools, Floats, Ints
 
 ABSENT, FOREVER = -1, np.iinfo(np.int32).max
 
@@ -15,6 +15,10 @@ class Entries(NamedTuple):
     item: Ints
     day: Ints
     kind: Ints
+    price: Floats
+
+    def where(self, keep: Bools) -> Self:
+        return type(self)(self.user[keep], self.item[keep], self.day[keep], self.kind[keep], self.price[keep])
 
 
 @dataclass(frozen=True)
@@ -35,4 +39,4 @@ class Ledger:
         counts, kind = (self.since <= self.night) & (self.night < self.until), self.entries.kind.copy()
         np.maximum.at(kind, self.entry[counts], self.kind[counts])
         stands = (kind != ABSENT) & (self.entries.day <= self.night)
-        return Entries(*(column[stands] for column in self.entries._replace(kind=kind)))
+        return self.entries._replace(kind=kind).where(stands)

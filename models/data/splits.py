@@ -29,6 +29,11 @@ class Cases:
         renumbered = (np.cumsum(keep) - 1)[self.answer_gap[kept]]
         return replace(self, gaps=self.gaps[keep], answer_gap=renumbered, answer_item=self.answer_item[kept])
 
+    def with_answers(self, repeated: bool) -> Self:
+        """Only the answers that the shopper had taken before, or only the others."""
+        kept = self.data.taken[self.gaps.user[self.answer_gap], self.answer_item] == repeated
+        return replace(self, answer_gap=self.answer_gap[kept], answer_item=self.answer_item[kept])
+
     def at_most(self, count: int) -> Self:
         draws = scatter(self.data.user_hash[self.gaps.user], self.gaps.first)
         return self.where(np.argsort(np.argsort(draws, kind="stable")) < count)

@@ -24,6 +24,9 @@ OWN_VIEWED, OWN_CARTED = _column("own_viewed"), _column("own_carted")
 OWN_CONTEXT_RECENT = _column("own_context_recent")  # views and carts
 OWN_DAYS_SINCE, OWN_DAYS_SINCE_FIRST = _column("own_days_since"), _column("own_days_since_first")
 OWN_SESSIONS_SINCE_FIRST, OWN_DAYS_UNTIL = _column("own_sessions_since_first"), _column("own_days_until")
+OWN_INTERVAL = _column("own_interval")  # the mean days between their purchases of it
+OWN_LAST_INTERVAL = _column("own_last_interval")  # the last such before the gap
+OWN_PRICE = _column("own_price")  # what they last paid
 
 # What shoppers who took the same items took, and those who took them at about the same time.
 ALIKE, IN_STEP = _column("alike", decayed=True), _column("in_step", decayed=True)
@@ -41,16 +44,37 @@ SHOP_AGE, SHOP_BUYERS, SHOP_REBUYS = _column("shop_age"), _column("shop_buyers")
 SHOP_CONTEXT = _column("shop_context")  # recent views and carts
 SHOP_LOYALTY = _column("shop_loyalty")  # how often its buyers took it again on their next visit
 SHOP_THEN = _column("shop_then")  # how it was selling when this shopper last took it
+SHOP_EVE = _column("shop_eve")  # its sales on the last day before the gap, on which an offer may have begun
+SHOP_INTERVAL = _column("shop_interval")  # the days after which its buyers take it again
+OWN_DUE, SHOP_DUE = _column("own_due"), _column("shop_due")  # the wait, against each of the two intervals
+
+# What was paid for the item lately, and how that stands against its usual price and the shopper's.
+PRICE, DISCOUNT, LAST_DISCOUNT = _column("price"), _column("discount"), _column("last_discount")
+OWN_DISCOUNT, PRICE_DISTANCE = _column("own_discount"), _column("price_distance")
 
 # The gap itself: the same for all its candidates.
 GAP_DAYS, GAP_SESSIONS = _column("gap_days"), _column("gap_sessions")
 GAP_SESSION_SIZE, GAP_LAST_SIZE = _column("gap_session_size"), _column("gap_last_size")
 GAP_REPEAT_SHARE = _column("gap_repeat_share")
 GAP_ALIKE, GAP_IN_STEP, GAP_TRAFFIC = _column("gap_alike"), _column("gap_in_step"), _column("gap_traffic")
+GAP_INTERVAL, GAP_PRICE = _column("gap_interval"), _column("gap_price")  # the shopper's usual ones
+
+COUNTED = len(NAMES)
+
+# The learned parts' scores, and whether the item is unknown to each. A part that is not read leaves zeros.
+PARTS = {
+    part: slice(_column(part), [_column(f"{part}_{name}") for name in others][-1] + 1)
+    for part, others in {
+        "linear": ("near", "unknown"),
+        "titles": ("near", "unknown"),
+        "sasrec": ("unknown",),
+        "enricher": ("unknown",),
+    }.items()
+}
 
 FEATURES = len(NAMES)
 
 # Working columns, which the scorer does not read. The reason item links a candidate to the history.
-REASON_ITEM, REASON_WEIGHT, TRAFFIC, CHOSEN = range(FEATURES, FEATURES + 4)
-WIDTH = FEATURES + 4
+REASON_ITEM, REASON_WEIGHT, TRAFFIC, CHOSEN, LAST_TAKEN = range(COUNTED, COUNTED + 5)
+WIDTH = COUNTED + 5
 TALLIED = TITLE_NEAR  # the features before it are counted for every item, the others for candidates alone

@@ -1,6 +1,8 @@
 """Each gap's candidates, with their features."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,17 +16,19 @@ from nightfill.models.data.interactions import Interactions
 from nightfill.models.features import columns as c
 from nightfill.models.features import index
 from nightfill.models.features.index import Histories, Sales, Words, compiled
+from nightfill.models.features.linear import Linear, ease
 from nightfill.models.features.neighbours import LIKENESS_COLUMNS, count_adjacent, count_neighbours
 from nightfill.models.features.own import count_own
+from nightfill.models.features.prices import describe_prices
 from nightfill.models.features.selector import CANDIDATES, select_candidates
-from nightfill.models.features.shop import describe_sales, sample_traffic
+from nightfill.models.features.shop import describe_intervals, describe_sales, sample_traffic
 from nightfill.models.features.tally import Gap, Tally
 from nightfill.models.features.text import describe_words, match_titles
 
 
 class Candidates(NamedTuple):
     items: Ints  # [gaps, CANDIDATES], padded with -1
-    counts: Floats  # [gaps, CANDIDATES, FEATURES + 1]: the last column is 1 + the reason item
+    counts: Floats  # [gaps, CANDIDATES, COUNTED + 1]: the last column is 1 + the reason item
 
 
 class Workspace(NamedTuple):
@@ -45,7 +49,11 @@ class Workspace(NamedTuple):
 class FeatureExtractor:
     """What a panel of shoppers says of the gaps of any log, its own or another's."""
 
-    def __init__(self, panel: Interactions) -> None:
+    def __init__(
+        self, panel: Interactions, linear: Callable[[bool, torch.device], Linear] | None = None
+    ) -> None:
+        """`linear` is that of an earlier night's extractor, which saves a fit."""
+        self.linear = linear or cache(partial(ease, panel))
         self.panel, self.sales = panel, index.sales(panel)
         known = Eligibility.for_fills(panel).items
         self.titles = index.words(panel.catalog.title_words, known)
@@ -68,7 +76,7 @@ class FeatureExtractor:
         Counts are scaled to what a panel with that `share` of the shop would give.
         """
         items = np.full((len(gaps), CANDIDATES), -1, np.int32)
-        counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES + 1), np.float32)
+        counts = np.zeros((len(gaps), CANDIDATES, c.COUNTED + 1), np.float32)
         start, stop = data.start[gaps.user], data.start[gaps.user + 1]
         places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
@@ -123,6 +131,8 @@ def _extract(
         out_items[row, : len(items)] = items
         _hand_over(tally, items, out)
         describe_sales(data, sales, gap, items, out)
+        describe_intervals(sales, gap, items, out)
+        describe_prices(sales, gap, items, out)
         describe_words(data, titles, gap, items, out, int(c.TITLE_NEAR), profile)
         describe_words(data, categories, gap, items, out, int(c.CATEGORY_NEAR), profile)
 
@@ -134,11 +144,11 @@ def _hand_over(tally: Tally, items: Ints, out: Floats) -> None:
     for row, item in enumerate(items):
         for column in range(c.TALLIED):
             out[row, column] = counts[column, slots[item]]
-        for column in range(c.GAP_DAYS, c.FEATURES):
+        for column in range(c.GAP_DAYS, c.COUNTED):
             out[row, column] = facts[column]
         out[row, c.REASON_ITEM] = counts[c.REASON_ITEM, slots[item]]
     taken = touched[0] + 1
-    counts[: c.TALLIED, :taken] = counts[c.FEATURES :, :taken] = 0
+    counts[: c.TALLIED, :taken] = counts[c.COUNTED :, :taken] = 0
     for item in touched[1:taken]:
         slots[item] = 0
     touched[0] = 0

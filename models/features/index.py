@@ -29,6 +29,7 @@ class Histories(NamedTuple):
     kind: Ints
     session: Ints
     target: Bools
+    price: Floats
     decay: Floats
 
 
@@ -44,11 +45,13 @@ class Sales(NamedTuple):
     after: Floats  # the same, from this sale on
     running: Floats  # the count up to and including this sale
     buyers: Floats  # [items]
+    interval: Floats  # [items]: the usual days between one buyer's purchases
     loyalty: Floats  # [items]
     context: Floats  # [items]: recent views and carts
     sorted_days: Ints  # of every sale
     items_by_day: Ints  # in that order
     novelty_by_day: Floats  # in that order, with the ten-day half-life
+    prices: Floats  # [sales, 3]: the last price up to this sale, and its means over two and 45 days
 
 
 class Words(NamedTuple):
@@ -61,7 +64,8 @@ class Words(NamedTuple):
 
 
 def histories(data: Interactions) -> Histories:
-    return Histories(data.start, data.user, data.item, data.day, data.kind, data.session, data.target, DECAY)
+    entries = data.user, data.item, data.day, data.kind, data.session, data.target, data.price
+    return Histories(data.start, *entries, DECAY)
 
 
 def sales(data: Interactions) -> Sales:
@@ -71,14 +75,21 @@ def sales(data: Interactions) -> Sales:
     entry = by_day[order]
     start = offsets(np.bincount(data.item[entry], minlength=items))
     user, day = data.user[entry], data.day[entry]
-    novelty, before, after, running, buyers = _count(start, user, day, len(data.user_ids), DECAY)
+    novelty, before, after, running, buyers, log_waits = _count(start, user, day, len(data.user_ids), DECAY)
     browsed = ~data.target
     context = np.bincount(data.item[browsed], DECAY[data.last_day - data.day[browsed], 1], items).astype("f")
     novelty_by_day = np.empty(len(order), np.float32)
     novelty_by_day[order] = novelty[:, 1]
-    of_items = buyers, _loyalty(data, targets), context
+    of_items = buyers, _intervals(log_waits, np.diff(start) - buyers), _loyalty(data, targets), context
     in_time = data.day[by_day], data.item[by_day], novelty_by_day
-    return Sales(start, entry, user, day, novelty, before, after, running, *of_items, *in_time)
+    prices = _prices(start, day, data.price[entry], DECAY)
+    return Sales(start, entry, user, day, novelty, before, after, running, *of_items, *in_time, prices)
+
+
+def _intervals(log_waits: Floats, rebuys: Floats) -> Floats:
+    """Geometric means, which count the whole shop's as two rebuys more. Zero where nobody rebuys."""
+    usual = log_waits.sum() / max(1, float(rebuys.sum()))
+    return np.asarray(np.exp((log_waits + 2 * usual) / (rebuys + 2)) * rebuys.any(), np.float32)
 
 
 def _loyalty(data: Interactions, targets: Ints) -> Floats:
@@ -131,7 +142,7 @@ def _stable_order(keys: Ints) -> Ints:
 @compiled
 def _count(start: Ints, user: Ints, day: Ints, users: int, decay: Floats) -> tuple[Floats, ...]:
     novelty, before, after = np.zeros((3, len(day), SCALES), np.float32)
-    running, buyers = np.zeros(len(day), np.float32), np.zeros(len(start) - 1, np.float32)
+    running, (buyers, log_waits) = np.zeros(len(day), np.float32), np.zeros((2, len(start) - 1), np.float32)
     latest = np.full(users, -1)
     for item in range(len(start) - 1):
         first, stop, total = start[item], start[item + 1], 0.0
@@ -139,6 +150,7 @@ def _count(start: Ints, user: Ints, day: Ints, users: int, decay: Floats) -> tup
             previous, latest[user[sale]] = latest[user[sale]], sale
             buyers[item] += previous < first
             repeated = day[sale] - day[previous] if previous >= first else NEVER
+            log_waits[item] += np.log(repeated) if previous >= first else 0
             waited = day[sale] - day[sale - 1] if sale > first else NEVER
             for scale in range(SCALES):
                 novelty[sale, scale] = 1 - decay[repeated, scale]
@@ -151,4 +163,22 @@ def _count(start: Ints, user: Ints, day: Ints, users: int, decay: Floats) -> tup
                     after[sale + 1, scale] * decay[day[sale + 1] - day[sale], scale] if sale + 1 < stop else 0
                 )
                 after[sale, scale] = novelty[sale, scale] + later
-    return novelty, before, after, running, buyers
+    return novelty, before, after, running, buyers, log_waits
+
+
+@compiled
+def _prices(start: Ints, day: Ints, price: Floats, decay: Floats) -> Floats:
+    prices = np.zeros((len(day), 3), np.float32)
+    for item in range(len(start) - 1):
+        last = recent = usual = recent_weight = usual_weight = 0.0
+        then = 0
+        for sale in range(start[item], start[item + 1]):
+            if price[sale]:
+                waited = min(day[sale] - then, NEVER)
+                then, last = day[sale], price[sale]
+                recent_weight = 1 + recent_weight * decay[waited, 0]
+                usual_weight = 1 + usual_weight * decay[waited, 2]
+                recent += (last - recent) / recent_weight
+                usual += (last - usual) / usual_weight
+            prices[sale, 0], prices[sale, 1], prices[sale, 2] = last, recent, usual
+    return prices

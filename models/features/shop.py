@@ -6,7 +6,7 @@ from nightfill.models.features.index import Histories, Sales, compiled
 from nightfill.models.features.tally import Gap, Tally, around, first_from, touch
 
 TRAFFIC_SAMPLE = 1500
-COUNTS = (*range(c.SHOP_BEFORE, c.SHOP_INSIDE + 1), c.SHOP_BUYERS, c.SHOP_CONTEXT, c.SHOP_THEN)
+COUNTS = (*range(c.SHOP_BEFORE, c.SHOP_INSIDE + 1), c.SHOP_BUYERS, c.SHOP_CONTEXT, c.SHOP_THEN, c.SHOP_EVE)
 
 
 @compiled
@@ -34,6 +34,8 @@ def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Fl
         if inside > start:
             days = gap.first - sales.day[inside - 1]
             out[row, c.SHOP_DAYS_SINCE] = days
+            if days == 1:
+                out[row, c.SHOP_EVE] = inside - first_from(sales.day, start, inside, gap.first - 1)
             for scale in range(c.SCALES):
                 out[row, c.SHOP_BEFORE + scale] = sales.before[inside - 1, scale] * data.decay[days, scale]
         if after < stop:
@@ -55,3 +57,14 @@ def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Fl
         out[row, c.SHOP_CONTEXT] = sales.context[item]
         for column in COUNTS:
             out[row, column] *= gap.stands_for
+
+
+@compiled
+def describe_intervals(sales: Sales, gap: Gap, items: Ints, out: Floats) -> None:
+    """How far the shopper's wait for each item has run by the middle of the gap. At 1 it is due."""
+    for row, item in enumerate(items):
+        out[row, c.SHOP_INTERVAL] = sales.interval[item]
+        if out[row, c.OWN_DAYS_SINCE]:
+            waited = out[row, c.OWN_DAYS_SINCE] + (gap.last - gap.first) / 2
+            for due, interval in ((c.OWN_DUE, c.OWN_INTERVAL), (c.SHOP_DUE, c.SHOP_INTERVAL)):
+                out[row, due] = waited / out[row, interval] if out[row, interval] else 0

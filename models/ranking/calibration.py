@@ -1,12 +1,15 @@
 """A fill's confidence."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nightfill.models.features import columns as c
-from nightfill.models.ranking.blend import Blend, minimise
+from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.inputs import Examples
+from nightfill.models.ranking.minimise import minimise
 from nightfill.models.ranking.scorer import Standardiser
 
 
@@ -29,14 +32,13 @@ class Calibration(nn.Module):
         offset: Tensor = self.standard(top_features) @ self.weights[2:] + self.weights[1]
         return self.weights[0].exp() * log_shares.exp().logit(1e-6) + offset[:, None]
 
-    def fit(self, blend: Blend, examples: Examples, ridge: float = 1000) -> None:
+    def fit(self, blend: Blend, examples: Sequence[Examples], ridge: float = 1000) -> None:
         """`ridge` holds the features' weights to the last fit's. The slope and the intercept are free."""
-        with torch.no_grad():
-            log_shares, slots = blend(examples.inputs).topk(len(self.RANK_WEIGHTS))
-        top_features, right = examples.inputs.features_of(slots[:, 0]), examples.hits.gather(1, slots).float()
-        counts = examples.inputs.real.gather(1, slots) * right.new_tensor(self.RANK_WEIGHTS)
+        picks = (self._picks(blend, part) for part in examples)
+        log_shares, top_features, right, counts = map(torch.cat, zip(*picks, strict=True))
         if not self.standard.scale.any():
             self.standard.fit(top_features)
+            self.standard.scale[c.COUNTED :] = 0  # parts come and go
         start = self.weights.detach().clone()
 
         def objective() -> Tensor:
@@ -47,3 +49,10 @@ class Calibration(nn.Module):
             return (misfit + 0.5 * squares[:2].sum() + ridge * squares[2:].sum()) / len(right)
 
         minimise([self.weights], objective)
+
+    @torch.no_grad()
+    def _picks(self, blend: Blend, examples: Examples) -> tuple[Tensor, ...]:
+        log_shares, slots = blend(examples.inputs).topk(len(self.RANK_WEIGHTS))
+        right = examples.hits.gather(1, slots).float()
+        counts = examples.inputs.real.gather(1, slots) * right.new_tensor(self.RANK_WEIGHTS)
+        return log_shares, examples.inputs.features_of(slots[:, 0]), right, counts

@@ -9,7 +9,7 @@ from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.data.thinning import thin
 from nightfill.models.features.rhythm import RHYTHM_FEATURES, describe_rhythm, usual_trips
-from nightfill.models.ranking.blend import minimise
+from nightfill.models.ranking.minimise import minimise
 from nightfill.models.ranking.scorer import Standardiser
 
 SHARES = (0.05, 0.6)  # the range that it learns from. Beyond it, the hidden trips go with the share's odds

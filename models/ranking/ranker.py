@@ -3,12 +3,12 @@
 import copy
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from nightfill.models.data.arrays import Floats, Ints
 from nightfill.models.data.eligibility import Eligibility
@@ -19,14 +19,13 @@ from nightfill.models.features import columns as c
 from nightfill.models.features.extractor import Candidates, FeatureExtractor
 from nightfill.models.features.selector import CANDIDATES
 from nightfill.models.networks.predictor import Predictor
-from nightfill.models.ranking.blend import NETWORK_COLUMNS, Blend
+from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.inputs import Examples, Inputs, logarithms
 from nightfill.models.ranking.model import Model
-from nightfill.models.ranking.scorer import IMPOSSIBLE
+from nightfill.models.ranking.parts import NETWORKS, Reading, Request, read_linear, read_network
 
 NETWORK_CANDIDATES = 200  # the candidates of a network that ranks alone: the longest list
 CPU_BATCH, GPU_BATCH = 128, 1024
-UNLIKELY = -20.0
 
 
 class Ranking(NamedTuple):
@@ -55,7 +54,8 @@ class Ranker:
         self.extractor, self.in_panel = extractor or FeatureExtractor(panel), np.arange(len(panel.user_ids))
         self.for_fills, self.for_lists = Eligibility.for_fills(panel), Eligibility.for_lists(panel, repeats)
         self._predictor = cache(lambda name: Predictor(getattr(model, name)))
-        self._making_predictors = threading.Lock()
+        self._titles = cache(model.title_likeness)
+        self._making_parts = threading.Lock()
 
     def for_others(self, data: Interactions) -> Self:
         """For other shoppers of the same shop. It shares this one's counts and item tables."""
@@ -76,12 +76,19 @@ class Ranker:
 
         `fills` are those that SASRec reads; by default they are inferred now.
         """
-        fills = self.readable_fills(users) if fills is None else fills
-        gaps = Gaps.still_open(self.data, users, self.panel.last_day)
-        return self._rank(self.model.next_blend, gaps, k, fills)
+        return self._list(self.model.next_blend, users, k, fills, repeats=True)
+
+    def recommend_new(self, users: Ints, k: int, fills: Fills | None = None) -> Ranking:
+        """As `recommend`, with only items that the shopper has never taken."""
+        return self._list(self.model.new_blend or self.model.next_blend, users, k, fills, repeats=False)
+
+    def _list(self, blend: Blend, users: Ints, k: int, fills: Fills | None, repeats: bool) -> Ranking:
+        if fills is None:
+            fills = self.readable_fills(users) if "sasrec" in blend.parts else NO_FILLS
+        return self._rank(blend, Gaps.still_open(self.data, users, self.panel.last_day), k, fills, repeats)
 
     def readable_fills(self, users: Ints) -> Fills:
-        if self.model.reads_fills_from is None or "sasrec" not in self.model.next_blend.networks:
+        if self.model.reads_fills_from is None:
             return NO_FILLS
         return confident(*self.recent_fills(users), self.model.reads_fills_from)
 
@@ -100,26 +107,26 @@ class Ranker:
         device, shape = self.model.device, (len(cases), CANDIDATES)
         items = torch.empty(shape, dtype=torch.int32)
         features = torch.empty(*shape, c.FEATURES, dtype=torch.half, device=device)
-        network_scores = torch.empty(*shape, NETWORK_COLUMNS * len(blend.networks), device=device)
         done = 0
         for candidates, inputs in self.batches(blend, cases.gaps, fills):
             rows = slice(done, done := done + len(inputs.real))
             items[rows], features[rows] = torch.as_tensor(candidates.items), inputs.features
-            network_scores[rows] = inputs.network_scores
         hits = torch.as_tensor(cases.hits(items.numpy()), device=device)
-        return Examples(Inputs(features, network_scores, items.to(device) >= 0), hits)
+        return Examples(Inputs(features, items.to(device) >= 0), hits)
 
     @torch.no_grad()
-    def _rank(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None) -> Ranking:
+    def _rank(self, blend: Blend, gaps: Gaps, k: int, fills: Fills | None, repeats: bool = True) -> Ranking:
         parts = []
         for candidates, inputs in self.batches(blend, gaps, fills):
+            inputs = inputs if repeats else inputs.without_repeats()
             log_shares, slots = blend(inputs).topk(k)
             scores = log_shares.exp()
             if fills is None:
                 scores = self.model.calibration(log_shares, inputs.features_of(slots[:, 0])).sigmoid()
             at = np.arange(len(slots))[:, None], slots.cpu().numpy()
             reason_items = candidates.counts[(*at, c.REASON_ITEM)].astype(np.int32) - 1
-            parts.append(Ranking(candidates.items[at], scores.cpu().numpy(), reason_items))
+            items = np.where(inputs.real.cpu().numpy()[at], candidates.items[at], -1)
+            parts.append(Ranking(items, scores.cpu().numpy(), reason_items))
         return Ranking.joined(parts, k)
 
     def batches(
@@ -128,37 +135,37 @@ class Ranker:
         """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates."""
         include = np.zeros((len(gaps), 0), np.int64) if include is None else include
         eligible = self.for_fills if fills is None else self.for_lists
-        with self._making_predictors:
-            predictors = [self._predictor(name) for name in blend.networks]
-        # Only SASRec reads fills, so that no guess feeds another.
-        read = fills or NO_FILLS
-        states = {p: p.states(self.data, gaps, read if p.network.causal else NO_FILLS) for p in predictors}
         device = self.model.device
         size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
-        for done in range(0, len(gaps), size):
-            rows = slice(done, done + size)
-            suggested = [include[rows]]
-            # Beside a scorer, a network's own candidates add nothing, and cost a pass over the catalog.
-            if not blend.scorer:
-                asked = (self.data, gaps.user[rows], eligible, NETWORK_CANDIDATES)
-                suggested += [p.top_items(states[p][rows], *asked) for p in predictors]
+        batches = [slice(done, done + size) for done in range(0, len(gaps), size)]
+        # Beside a scorer, the shopper's own items are candidates anyway.
+        nominable = replace(eligible, repeats=eligible.repeats and not blend.scorer)
+        request = Request(self.data, gaps, batches, fills or NO_FILLS, nominable)
+        readers = [self._read(part, blend, request, still_open=fills is not None) for part in blend.parts]
+        for rows, *readings in zip(batches, *readers, strict=True):
+            suggested = np.hstack([include[rows], *(reading.nominees for reading in readings)])
             candidates = self.extractor.extract(
-                self.data, gaps[rows], self.in_panel, np.hstack(suggested), eligible, self.model.share
+                self.data, gaps[rows], self.in_panel, suggested, eligible, self.model.share
             )
             candidates.items[:] = eligible.without_given_up(self.data, gaps.user[rows], candidates.items)
             items = torch.as_tensor(candidates.items, device=device).long()
-            network_scores = [_network_score(p, states[p][rows], items) for p in predictors]
-            features = logarithms(torch.as_tensor(candidates.counts, device=device))
-            yield candidates, Inputs(features, torch.cat([features[..., :0], *network_scores], 2), items >= 0)
+            features = torch.zeros(*items.shape, c.FEATURES, device=device)
+            features[..., : c.COUNTED] = logarithms(torch.as_tensor(candidates.counts, device=device))
+            for part, reading in zip(blend.parts, readings, strict=True):
+                features[..., c.PARTS[part]] = reading.describe(items)
+            yield candidates, Inputs(features, items >= 0)
+
+    def _read(self, part: str, blend: Blend, request: Request, still_open: bool) -> Iterator[Reading]:
+        nominees = self.model.recipe.nominees if blend.scorer else NETWORK_CANDIDATES
+        with self._making_parts:
+            if part in NETWORKS:
+                return read_network(self._predictor(part), request, nominees)
+            if part == "titles":
+                return read_linear(self._titles(), request, nominees)
+            return read_linear(self.extractor.linear(still_open, self.model.device), request, 2 * nominees)
 
 
 def confident(gaps: Gaps, ranking: Ranking, threshold: float | None) -> Fills:
     """The top fills of at least that confidence."""
     read = (ranking.items[:, 0] >= 0) & (ranking.scores[:, 0] >= (np.inf if threshold is None else threshold))
     return Fills(gaps.cut[read], ranking.items[read, 0])
-
-
-def _network_score(predictor: Predictor, states: Tensor, items: Tensor) -> Tensor:
-    logits = predictor.logits_of(states, items.clamp(min=0))
-    log_shares = logits.masked_fill(items < 0, IMPOSSIBLE).log_softmax(1)
-    return torch.stack([log_shares.clamp(min=UNLIKELY), predictor.unknown[items].float()], 2)

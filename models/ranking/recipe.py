@@ -16,12 +16,20 @@ class Recipe:
     blends: bool = True  # false: each network's own ranking stands, and SASRec reads every fill
     blend_queries: int = 12_000
     blend_epochs: int = 4
+    snapshots: int = 3  # the stretches that the networks score before they train on them
+    nominees: int = 24  # of each network. The linear model has twice as many
+    title_model: str | None = None  # pretrained title vectors, by their name on the model hub
     seed: int = 0
 
     @property
     def elsewhere_gaps(self) -> int:
         """The gaps that `Elsewhere` is fitted on. They cost far less than a blend's queries."""
         return 8 * self.blend_queries
+
+    def parts(self, still_open: bool) -> list[str]:
+        """All that the blend of lists, or that of fills, may read."""
+        networks = ["sasrec", "enricher"] if still_open else ["enricher"]
+        return ["linear", *["titles"] * bool(self.title_model), *networks] if self.blends else networks[:1]
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -68,5 +76,6 @@ RECIPES = {
             _PLAIN, width=50, layers=2, heads=1, expansion=1, dropout=0.5, loss="binary", learning_rate=1e-3
         ),
         blends=False,
+        snapshots=1,
     ),
 }

@@ -8,14 +8,18 @@ from typing import Self
 import torch
 
 from nightfill.models.features import columns as c
+from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.recipe import Recipe
+from nightfill.models.ranking.scorer import Scorer
 from nightfill.models.training import format1
 from nightfill.models.training.bundle_files import BrokenBundle, opened, sealed, to_json
+from nightfill.models.training.votes import VOTERS, fold_votes
 from nightfill.models.training.weights import dump_weights, load_weights
 
 FORMAT = 2
 STAGES = ("served", "judged")
+RELEASED_RECIPE = {"nominees": 0}  # what its bundles left unsaid
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Bundle:
         files = {"vocabulary.json": to_json(self.served.vocabulary)}
         for stage, model in zip(STAGES, (self.served, self.judged), strict=True):
             settings[stage] = {"items": len(model.vocabulary), "seen_through": model.seen_through}
+            settings[f"{stage}_parts"] = {name: blend.parts for name, blend in model.blends.items()}
             files[f"{stage}.safetensors"] = dump_weights(model.state_dict())
         return sealed(files | {"settings.json": to_json(settings)})
 
@@ -54,10 +59,13 @@ class Bundle:
             features = settings.get("features", format1.FEATURES.split())
             if len(set(vocabulary)) != settings["served"]["items"]:
                 raise BrokenBundle("its vocabulary does not match its weights")
-            models = []
+            recipe, models = Recipe.from_dict(RELEASED_RECIPE | settings["recipe"]), []
             for stage in STAGES:
-                model = Model(Recipe.from_dict(settings["recipe"]), vocabulary[: settings[stage]["items"]])
-                weights = load_weights(files[f"{stage}.safetensors"], features, c.NAMES)
+                model = Model(recipe, vocabulary[: settings[stage]["items"]])
+                for name, parts in settings.get(f"{stage}_parts", VOTERS if recipe.blends else {}).items():
+                    setattr(model, name, Blend(parts, Scorer() if recipe.blends else None))
+                weights = fold_votes(load_weights(files[f"{stage}.safetensors"], features, c.NAMES))
+                model.title_vectors = weights.setdefault("title_vectors", model.title_vectors)
                 model.load_state_dict(model.elsewhere.state_dict(prefix="elsewhere.") | weights)
                 model.seen_through = settings[stage]["seen_through"]
                 model.reads_fills_from, model.share = settings["reads_fills_from"], settings.get("share")

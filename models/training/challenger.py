@@ -41,10 +41,15 @@ def train_challenger(
     baseline = max(BASELINES, key=lambda name: scores[name].ndcg.mean())
     scores["lead_over_baseline"] = scores["candidate"] - scores[baseline]
     scores["enrichment_lift"] = scores["candidate"] - scores["candidate_without_fills"]
+    judged_days, earlier_days = (periods.judge_from, periods.last), (int(data.day.min()), run.first_day - 1)
     comparisons = [
-        Comparison("replay", periods.judge_from, periods.last, scores),
-        Comparison("gap_recovery", int(data.day.min()), periods.fit_from - 1, run.gap_scores),
-        Comparison("calibration", int(data.day.min()), periods.fit_from - 1, run.gap_bins),
+        Comparison("replay", *judged_days, scores),
+        Comparison("new_items", *judged_days, run.new_item_scores),
+        Comparison("gap_recovery", *earlier_days, run.gap_scores),
+        Comparison("calibration", *earlier_days, run.gap_bins),
+        Comparison("list_parts", *judged_days, run.gains.get("next_blend", {})),
+        Comparison("new_item_parts", *judged_days, run.gains.get("new_blend", {})),
+        Comparison("fill_parts", *earlier_days, run.gains.get("gap_blend", {})),
     ]
     challenger = Challenger(bundle, comparisons, baseline, run.progress.curves, shortfall)
     return decide(challenger, current, partial(_compare, run), f"NDCG@{K}")

@@ -1,15 +1,20 @@
 """Past sessions turned into examples for the blends."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 
 from nightfill.models.data.arrays import Bools
 from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import NO_FILLS
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.data.splits import Cases, hide_sessions, replay, session_draws
+from nightfill.models.features.extractor import FeatureExtractor
+from nightfill.models.features.linear import ease
+from nightfill.models.networks.progress import Track
 from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.inputs import Examples
 from nightfill.models.ranking.model import Model
+from nightfill.models.ranking.parts import NETWORKS
 from nightfill.models.ranking.ranker import Ranker
 
 # The enricher never trains on sessions whose draw is below this, so they can test it after any warm start.
@@ -41,22 +46,32 @@ def past_gaps(data: Interactions, queries: int) -> Iterator[Cases]:
             return
 
 
-def feature_examples(
-    model: Model, all_cases: Iterable[Cases], still_open: bool, repeats: bool
-) -> Examples | None:
-    """Features alone, since the networks have been trained on these answers."""
-    fills = NO_FILLS if still_open else None
-    blend = Blend([], (model.next_blend if still_open else model.gap_blend).scorer)
-    parts = [
-        Ranker(model, cases.data, repeats).examples(cases, blend, fills) for cases in all_cases if len(cases)
-    ]
-    return Examples.joined(parts) if parts else None
+def past_gap_examples(model: Model, data: Interactions, queries: int, track: Track) -> list[Examples]:
+    blend = _without_networks(model.gap_blend)
+    folds = track(past_gaps(data, queries), "Counting")
+    return [Ranker(model, cases.data).examples(cases, blend, None) for cases in folds if len(cases)]
 
 
-def night_examples(model: Model, nights: Iterable[Cases], repeats: bool) -> Examples:
-    """Features and the networks' scores, as they would have been served."""
-    parts = []
+def past_night_examples(
+    model: Model, data: Interactions, queries: int, repeats: bool, track: Track
+) -> list[Examples]:
+    nights = track(past_nights(data, queries), "Counting")
+    return night_examples(model.variant(next_blend=_without_networks(model.next_blend)), nights, repeats)
+
+
+def night_examples(model: Model, nights: Iterable[Cases], repeats: bool) -> list[Examples]:
+    """As they would have been served, but that a week's nights share the linear models of its eve."""
+    examples, week, linear = [], None, None
     for cases in nights:
-        ranker = Ranker(model, cases.data, repeats)
-        parts.append(ranker.examples(cases, model.next_blend, ranker.readable_fills(cases.gaps.user)))
-    return Examples.joined(parts)
+        data, users = cases.data, cases.gaps.user
+        if week != (week := data.last_day // 7 * 7):
+            linear = cache(partial(ease, data.through(week)))
+        ranker = Ranker(model, data, repeats, FeatureExtractor(data, linear))
+        fills = ranker.readable_fills(users) if "sasrec" in model.next_blend.parts else NO_FILLS
+        examples.append(ranker.examples(cases, model.next_blend, fills))
+    return examples
+
+
+def _without_networks(blend: Blend) -> Blend:
+    """For answers that the networks have been trained on."""
+    return blend.without(NETWORKS)

@@ -12,6 +12,7 @@ from nightfill.models.data.splits import Cases, replay, replay_sessions
 
 LENGTHS = (7, 14, 28, 56)  # the first that holds enough sessions is used
 ENOUGH_QUERIES, MIN_QUERIES, MAX_QUERIES = 150, 20, 4000
+SPARED_SHARE = 0.25  # of the earlier entries
 
 
 class TooLittleData(Exception):
@@ -46,13 +47,18 @@ class Periods:
             )
         return cls(last_day - 2 * days + 1, last_day - days + 1, last_day)
 
-    def fitting_nights(self, data: Interactions) -> Iterator[Cases]:
-        return self._sampled(data, self.fit_from, self.judge_from - 1)
+    def stretches(self, data: Interactions, most: int) -> list[tuple[int, int]]:
+        """The first and last days of the fitting stretch, and of those before it that the log can spare."""
+        days = self.judge_from - self.fit_from
+        spared_from = np.quantile(data.day[data.day < self.fit_from], 1 - SPARED_SHARE)
+        firsts = [first for n in range(1, most) if (first := self.fit_from - n * days) > spared_from]
+        return [(first, first + days - 1) for first in (*firsts[::-1], self.fit_from)]
 
     def judged_nights(self, data: Interactions) -> Iterator[Cases]:
-        return self._sampled(data, self.judge_from, self.last)
+        return sampled_nights(data, self.judge_from, self.last)
 
-    @staticmethod
-    def _sampled(data: Interactions, first: int, last: int) -> Iterator[Cases]:
-        # One at a time, since each holds its own copy of the log.
-        return (cases.at_most(MAX_QUERIES // (last - first + 1)) for cases in replay(data, first, last))
+
+def sampled_nights(data: Interactions, first: int, last: int, queries: int = MAX_QUERIES) -> Iterator[Cases]:
+    # One at a time, since each holds its own copy of the log.
+    a_night = max(1, min(queries, MAX_QUERIES) // (last - first + 1))
+    return (cases.at_most(a_night) for cases in replay(data, first, last))

@@ -154,6 +154,7 @@ PANEL = pa.schema(
         "item_id": TEXT,
         "day": pa.int32(),
         "kind": pa.int32(),
+        "price": pa.float32(),
         "share": pa.float32(),
         "predicts_purchases": pa.bool_(),
     }

@@ -1,5 +1,6 @@
 """Both models' bundles, as files."""
 
+import copy
 import json
 import re
 import subprocess
@@ -8,17 +9,19 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load, save
+from safetensors.torch import save
 
 from nightfill.models.cart import features as cart_features
 from nightfill.models.cart.bundle import CartBundle
 from nightfill.models.cart.challenger import train_challenger
-from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.gaps import NO_FILLS, Gaps
 from nightfill.models.features import columns
 from nightfill.models.features.rhythm import prior_chance
 from nightfill.models.ranking.ranker import Ranker
+from nightfill.models.training import format1
 from nightfill.models.training.bundle import Bundle
 from nightfill.models.training.bundle_files import CHECKSUMS, BrokenBundle, sealed, to_json, verify
+from nightfill.models.training.weights import load_weights
 from tests.support.logs import make_sessions, partner_shop
 from tests.support.recipes import CPU, QUICK_CART, answers, quietly
 
@@ -37,19 +40,27 @@ def resealed(files, changes):
     return sealed({name: content for name, content in (files | changes).items() if name != CHECKSUMS})
 
 
-def in_format_1(files):
-    settings = {
-        key: value
-        for key, value in json.loads(files["settings.json"]).items()
-        if key not in ("features", "share")
-    }
+RELEASED_CHOICES = ("name", "enricher", "sasrec", "blends", "blend_queries", "blend_epochs", "seed")
+VOTES = {"gap_blend": [0.9, 0.2, -0.5], "next_blend": [1.1, 0.3, -1.0, 0.1, 0.4]}
+
+
+def in_format_1(files, features):
+    """As the released code stored it: fewer features, and the networks' votes beside the scorer."""
+    settings = json.loads(files["settings.json"])
+    stored, later = settings["features"], ("features", "share", "served_parts", "judged_parts")
+    settings = {key: value for key, value in settings.items() if key not in later}
+    if votes := "sasrec" in settings["recipe"]:
+        settings["recipe"] = {name: settings["recipe"][name] for name in RELEASED_CHOICES}
     changes = {"settings.json": to_json(settings | {"format": 1})}
-    names = {"scorer.": "weigher.", ".context.": ".field.", "blend.weights": "blend.trust"}
+    names = {"scorer.": "weigher.", ".context.": ".field."}
     for file in ("served.safetensors", "judged.safetensors"):
-        tensors = {key: t for key, t in load(files[file]).items() if not key.startswith("elsewhere")}
-        changes[file] = save(
-            {re.sub("|".join(names), lambda found: names[found[0]], key): t for key, t in tensors.items()}
-        )
+        tensors = {
+            re.sub("|".join(names), lambda found: names[found[0]], key): tensor
+            for key, tensor in load_weights(files[file], stored, features.split()).items()
+            if not key.startswith(("elsewhere", "new_blend", "title_vectors"))
+        }
+        trust = {f"{blend}.trust": torch.tensor(weights) for blend, weights in VOTES.items() if votes}
+        changes[file] = save(tensors | trust)
     return resealed(files, changes)
 
 
@@ -63,11 +74,24 @@ def test_a_stored_bundle_gives_the_same_answers(files, last_week, data):
 
 
 def test_released_bundles_load(files, cart_files, last_week, data):
-    released, gaps = Bundle.load(in_format_1(files), CPU).served, Gaps.between_sessions(data, np.arange(30))
-    assert answers(released, data) == answers(last_week.bundle.served, data)
+    released, gaps = (
+        Bundle.load(in_format_1(files, format1.FEATURES), CPU).served,
+        Gaps.between_sessions(data, np.arange(30)),
+    )
+    ranker = Ranker(released.bind(data.catalog), data)
+    _, inputs = next(ranker.batches(released.next_blend, Gaps.still_open(data, np.arange(30)), NO_FILLS))
+    scorer = copy.deepcopy(last_week.bundle.served.next_blend.scorer)
+    scorer.standard.scale *= torch.tensor([name in format1.FEATURES.split() for name in columns.NAMES])
+    terms = [scorer.scores(inputs.features)[..., None]]
+    terms += [inputs.features[..., columns.PARTS[network]] for network in ("sasrec", "enricher")]
+    voted = (torch.cat(terms, 2) @ torch.tensor(VOTES["next_blend"])).masked_fill(~inputs.real, -1e4)
+    torch.testing.assert_close(released.next_blend(inputs).exp(), voted.softmax(1), atol=1e-4, rtol=0)
+    assert (ranker.fill(gaps, 1).items >= 0).all() and (
+        ranker.recommend_new(np.arange(30), 5).items >= 0
+    ).all()
     chances = Ranker(released, data).chance_elsewhere(gaps, 0.2)
     assert chances == pytest.approx(prior_chance(data, gaps, 0.2), abs=1e-6)
-    assert CartBundle.load(in_format_1(cart_files)).files() == cart_files
+    assert CartBundle.load(in_format_1(cart_files, format1.CART_FEATURES)).files() == cart_files
 
 
 @pytest.mark.parametrize("model", ["next_item", "cart"])

@@ -3,17 +3,19 @@
 import math
 from collections import Counter, namedtuple
 from dataclasses import replace
+from itertools import chain, pairwise
+from statistics import geometric_mean
 
 import numpy as np
 import pytest
 
 from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import Gaps
-from nightfill.models.features.columns import NAMES
+from nightfill.models.features.columns import COUNTED, NAMES
 from nightfill.models.features.extractor import FeatureExtractor
 from tests.support.logs import make_interactions
 
-Entry = namedtuple("Entry", "place user item day kind session")
+Entry = namedtuple("Entry", "place user item day kind session price")
 VIEW, CART, BOUGHT = range(3)
 HALF_LIVES = (2, 10, 45, 400)
 
@@ -41,7 +43,13 @@ class Reference:
 
     def features(self, item):
         return (
-            self.of_own(item) | self.of_others(item) | self.of_text(item) | self.of_shop(item) | self.of_gap()
+            self.of_own(item)
+            | self.of_others(item)
+            | self.of_text(item)
+            | self.of_shop(item)
+            | self.of_gap()
+            | self.of_intervals(item)
+            | self.of_prices(item)
         )
 
     def days(self, entry):
@@ -146,11 +154,60 @@ class Reference:
             "shop_then": self.sold([e for e in sales if e.day <= then], then, 10),
         }
 
+    def waits(self, item):
+        return [later.day - e.day for e, later in pairwise(self.sales_of(item)) if e.user == later.user]
+
+    def of_intervals(self, item):
+        sales, own = self.sales_of(item), [e for e in self.bought if e.item == item]
+        before = [e.day for e in own if e.place < self.cut]
+        waits = [*self.waits(item), *2 * [geometric_mean(chain(*map(self.waits, range(12))))]]
+        intervals = {
+            "own": np.diff([e.day for e in own]).mean() if own[1:] else 0,
+            "shop": geometric_mean(waits),
+        }
+        waited = 1 + (self.first + self.last) / 2 - before[-1] if before else 0
+        return {
+            **{f"{whose}_interval": days for whose, days in intervals.items()},
+            **{f"{whose}_due": days and waited / days for whose, days in intervals.items()},
+            "own_last_interval": before[-1] - before[-2] if before[1:] else 0,
+            "shop_eve": sum(e.day == self.first - 1 for e in sales),
+        }
+
+    def of_prices(self, item):
+        sales = sorted(self.sales_of(item), key=lambda e: e.day)
+        known = [e for e in [e for e in sales if e.day <= self.last] or sales[:1] if e.price]
+        paid = [0, *(e.price for e in self.bought if e.item == item and e.place < self.cut and e.price)][-1]
+        level = geometric_mean([e.price for e in self.bought if e.price] or [0])
+        recent, usual = (
+            (
+                known
+                and np.average(
+                    [e.price for e in known], weights=[decay(known[-1].day - e.day, h) for e in known]
+                )
+            )
+            or 0
+            for h in (2, 45)
+        )
+
+        def cheaper(price, other):
+            return price and other and np.clip(other / price, 0.6, 1.7) ** 6
+
+        return {
+            "own_price": paid,
+            "gap_price": level,
+            "price": recent,
+            "discount": cheaper(recent, usual),
+            "last_discount": cheaper(known[-1].price, usual) if known else 0,
+            "own_discount": cheaper(recent, paid),
+            "price_distance": recent and level and max(recent / level, level / recent),
+        }
+
     def of_gap(self):
         sessions, taken = len({e.day for e in self.own}), len(self.bought)
         return {
             "gap_days": 1 + self.last - self.entries[self.cut - 1].day,
             "gap_sessions": sessions,
+            "gap_interval": (self.own[-1].day - self.own[0].day) / max(1, sessions - 1),
             "gap_session_size": taken / sessions,
             "gap_last_size": sum(e.day == self.entries[self.cut - 1].day for e in self.bought),
             "gap_repeat_share": (taken - len({e.item for e in self.bought}) + 0.5) / (taken + 2),
@@ -174,7 +231,8 @@ def random_shop(seed):
     titles = {item: " ".join(random.choice(list("abcdefghij"), 3, replace=False)) for item in ids}
     categories = {item: f"{random.choice(list('xyz'))}>{random.choice(list('vw'))}" for item in ids}
     data = make_interactions(events, titles, listed=ids, categories=categories)
-    ids = data.catalog.ids.to_pylist()
+    prices = random.choice(np.float32([0, 4, 4.5, 5, 9]), len(data)) * data.target
+    data, ids = replace(data, price=prices), data.catalog.ids.to_pylist()
     words = {
         "title": [titles[item].split() for item in ids],
         "category": [[categories[item][0], categories[item]] for item in ids],
@@ -190,7 +248,7 @@ def extract(panel, data, gaps, share=None):
 @pytest.mark.parametrize("seed", range(3))
 def test_every_feature_matches_a_plain_count(seed):
     data, texts = random_shop(seed)
-    columns = (np.arange(len(data)), data.user, data.item, data.day, data.kind, data.session)
+    columns = (np.arange(len(data)), data.user, data.item, data.day, data.kind, data.session, data.price)
     entries, users, varied = list(map(Entry, *(c.tolist() for c in columns))), np.array([0, 3, 7]), set()
     for gaps in (Gaps.between_sessions(data, users), Gaps.still_open(data, users)):
         for gap, (items, rows) in enumerate(zip(*extract(data, data, gaps), strict=True)):
@@ -198,15 +256,17 @@ def test_every_feature_matches_a_plain_count(seed):
             assert sorted(items[items >= 0]) == list(range(12))
             for item, row in zip(items[:12], rows, strict=False):
                 expected = reference.features(item)
-                assert dict(zip(NAMES, row, strict=False)) == pytest.approx(expected, rel=1e-3, abs=1e-6)
+                assert dict(zip(NAMES[:COUNTED], row, strict=False)) == pytest.approx(
+                    expected, rel=1e-3, abs=1e-6
+                )
                 varied |= {name for name, value in expected.items() if value}
-    assert varied == set(NAMES)
+    assert varied == set(NAMES[:COUNTED])
 
 
 def test_half_the_panel_gives_features_of_the_same_size(data):
     half = replace(data.where(data.user % 2 == 0), share=0.5)
     gaps = Gaps.between_sessions(data, np.arange(1, 200, 2))
     whole, scaled = (extract(panel, data, gaps, 1).counts.sum((0, 1))[:-1] for panel in (data, half))
-    ratios = dict(zip(NAMES, (scaled + 1) / (whole + 1), strict=True))
+    ratios = dict(zip(NAMES[:COUNTED], (scaled + 1) / (whole + 1), strict=True))
     del ratios["shop_days_since"], ratios["shop_days_until"]  # half the shoppers leave longer pauses
     assert ratios == pytest.approx(dict.fromkeys(ratios, 1), abs=0.25)

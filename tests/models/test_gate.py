@@ -42,7 +42,8 @@ def week(lead, shortfall):
 
 def test_a_modestly_worse_model_is_refused(data, last_week):
     good, worse = last_week.bundle.served.bind(data.catalog), copy.deepcopy(last_week.bundle.served)
-    worse.next_blend.scorer.standard.scale[: c.ALIKE] = 0  # blind to the shopper's own history
+    for own in (slice(c.ALIKE), slice(c.OWN_DUE, c.PRICE)):  # blind to the shopper's own history
+        worse.next_blend.scorer.standard.scale[own] = 0
     found = score_nights({"good": good, "worse": worse}, replay(data, data.last_day - 6, data.last_day), True)
     assert found["worse"].ndcg.mean() > 0.8 * found["good"].ndcg.mean()
     refused = verdict(found["worse"], found["good"])

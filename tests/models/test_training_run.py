@@ -8,10 +8,11 @@ import pytest
 from nightfill.models.data.splits import hide_sessions, replay
 from nightfill.models.evaluation.metrics import Scores
 from nightfill.models.evaluation.systems import score_nights
+from nightfill.models.features import columns
 from nightfill.models.networks.progress import Progress
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
-from nightfill.models.training import run
+from nightfill.models.training import fills, run
 from nightfill.models.training.backtest import hidden_sessions, replay_period
 from nightfill.models.training.challenger import _can_start_from
 from nightfill.models.training.examples import reserved
@@ -99,7 +100,7 @@ def test_days_with_nothing_on_sale_promote_nothing_and_spoil_nothing(simulated, 
 @pytest.fixture(scope="module")
 def without_repeats_or_fills(data):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "FILL_THRESHOLDS", ())
+        patch.setattr(fills, "FILL_THRESHOLDS", ())
         return train_quickly(data.before(data.last_day - 6), repeats=False)
 
 
@@ -114,7 +115,7 @@ def test_scores_are_those_of_the_lists_served_without_repeats(without_repeats_or
 
 
 def test_the_enrichers_own_score_is_no_lift_from_fills(without_repeats_or_fills):
-    assert without_repeats_or_fills.bundle.judged.next_blend.weights[3] != 0
+    assert without_repeats_or_fills.bundle.judged.next_blend.scorer.direct[columns.PARTS["enricher"]].any()
     assert not without_repeats_or_fills.comparisons[0].scores["enrichment_lift"].ndcg.any()
 
 
@@ -132,7 +133,13 @@ def test_a_backtest_scores_the_baseline_until_a_bundle_is_promoted(data):
 
 
 def test_the_curves_cover_every_model(last_week):
-    assert {point.model for point in last_week.curves} == {"enricher", "sasrec", "gap scorer", "list scorer"}
+    assert {point.model for point in last_week.curves} == {
+        "enricher",
+        "sasrec",
+        "gap scorer",
+        "list scorer",
+        "new-item scorer",
+    }
     first, second = [point for point in last_week.curves if point.model == "sasrec"][:2]
     assert (first.epoch, second.epoch) == (1, 2) and first.loss > second.loss and second.validation > 0
 
@@ -143,9 +150,9 @@ def test_confidence_is_calibrated_for_shoppers_that_training_never_saw():
     model, reserve = Model(replace(QUICK, blend_queries=400), []), hide_sessions(panel, reserved(panel))
     model.extend_vocabulary(panel)
     training = run.TrainingRun(model, panel, Periods.of(panel), True, Progress())
-    training._fit_gap_blend(panel, reserve, np.arange(len(reserve)) % 2 == 0)
-    fills = Ranker(model, panel).for_others(hidden.data).fill(hidden.gaps, 1)
-    confidence, right = fills.scores[:, 0], hidden.hits(fills.items)[:, 0]
+    training._fit_fills(panel, reserve, np.arange(len(reserve)) % 2 == 0)
+    top = Ranker(model, panel).for_others(hidden.data).fill(hidden.gaps, 1)
+    confidence, right = top.scores[:, 0], hidden.hits(top.items)[:, 0]
     thirds = np.array_split(np.argsort(confidence), 3)
     for rows in thirds:  # the fit and this test each rest on some hundreds of sessions
         assert confidence[rows].mean() == pytest.approx(right[rows].mean(), abs=0.07)

@@ -40,5 +40,9 @@ def train_quickly(data, current=None, recipe=QUICK, device=CPU, **options):
 def answers(model, data):
     """Some shoppers' fills and lists."""
     ranker, users = Ranker(model.bind(data.catalog), data), np.unique(data.user)[:30]
-    rankings = ranker.fill(Gaps.between_sessions(data, users), 2), ranker.recommend(users, 5)
+    rankings = (
+        ranker.fill(Gaps.between_sessions(data, users), 2),
+        ranker.recommend(users, 5),
+        ranker.recommend_new(users, 5),
+    )
     return [column.tolist() for ranking in rankings for column in ranking]

@@ -1,0 +1,32 @@
+"""What was paid for an item around the gap. A catalog has only today's price, which no past day may see."""
+
+import numpy as np
+
+from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.features import columns as c
+from nightfill.models.features.index import Sales, compiled
+from nightfill.models.features.tally import Gap, first_from
+
+
+@compiled
+def describe_prices(sales: Sales, gap: Gap, items: Ints, out: Floats) -> None:
+    for row, item in enumerate(items):
+        start, stop = sales.start[item], sales.start[item + 1]
+        if start == stop or not sales.prices[stop - 1, 0]:
+            continue
+        sale = max(start, first_from(sales.day, start, stop, gap.last + 1) - 1)
+        last, recent, usual = sales.prices[sale, 0], sales.prices[sale, 1], sales.prices[sale, 2]
+        if not recent:
+            continue
+        out[row, c.PRICE] = recent
+        out[row, c.DISCOUNT], out[row, c.LAST_DISCOUNT] = _cheaper(recent, usual), _cheaper(last, usual)
+        if out[row, c.OWN_PRICE]:
+            out[row, c.OWN_DISCOUNT] = _cheaper(recent, out[row, c.OWN_PRICE])
+        if out[row, c.GAP_PRICE]:
+            out[row, c.PRICE_DISTANCE] = np.exp(abs(np.log(recent / out[row, c.GAP_PRICE])))
+
+
+@compiled
+def _cheaper(price: float, other: float) -> float:
+    """The ratio, magnified: a tenth off is much for a price, and little for the scorer's logarithms."""
+    return min(max(other / price, 0.6), 1.7) ** 6
