@@ -7,8 +7,13 @@ TEXT, DAY, INSTANT = pa.string(), pa.date32(), pa.timestamp("us", "UTC")
 
 KINDS = ("view", "cart", "purchase")  # of the events in a history
 REVERSALS = ("return", "cancel")
+NUMBER, USER, DEVICE, ORDER, ITEM = map(
+    pc.field, ("number", "user_id", "anonymous_id", "order_id", "item_id")
+)
+SHOPPER = pc.coalesce(USER, DEVICE)  # of an event, before logins are followed
 IS_REVERSAL = pc.field("event").isin(REVERSALS)
-IS_OBSERVED = pc.field("event").isin(KINDS) & pc.field("undone_on").is_null()
+IS_ACTIVITY = pc.field("event").isin(KINDS)
+IS_OBSERVED = IS_ACTIVITY & pc.field("undone_on").is_null()
 HAS_LINE_DETAILS = (  # or else the rows of one order line are identical
     pc.field("order_id").is_valid()
     | pc.field("price").is_valid()
@@ -37,8 +42,6 @@ EVENTS = pa.schema(
         "day": DAY,
     }
 )
-
-EVENT_KEY = ("user_id", "item_id", "event", "occurred_at", "order_id")
 
 HOLDINGS = pa.schema({"file_id": TEXT, "first": pa.int64(), "stop": pa.int64()})
 
@@ -111,6 +114,8 @@ HISTORIES = pa.unify_schemas(
     ]
 )
 
+# A gap with no fill has one row all the same, with no item, for its `chance_elsewhere`.
+IS_FILL = pc.field("item_id").is_valid()
 FILLS = pa.schema(
     {
         "user_id": TEXT,
@@ -120,10 +125,13 @@ FILLS = pa.schema(
         "fill_rank": pa.int32(),
         "confidence": pa.float32(),
         "model_version": TEXT,
+        "chance_elsewhere": pa.float32(),
+        "bought_here": pa.bool_(),
     }
 )
 
 # As published. Observed rows have the columns of OBSERVED, inferred rows those of FILLS and a position.
+# The event that closes a gap carries its `chance_elsewhere` too.
 ENRICHED = pa.unify_schemas([OBSERVED, pa.schema({"origin": TEXT}), FILLS])
 
 RECOMMENDATIONS = pa.schema(
