@@ -34,11 +34,11 @@ from nightfill.models.training.examples import (
 )
 from nightfill.models.training.fills import try_fills_as_inputs, try_fills_as_targets
 from nightfill.models.training.periods import MAX_QUERIES, Periods, sampled_nights
-from nightfill.models.training.trial import WHOLE, Trial
+from nightfill.models.training.trial import Trial
 
 logger = logging.getLogger(__name__)
 
-WARM_EFFORT = 0.25  # of the epochs and examples that a training from scratch takes
+WARM_EFFORT = 0.25  # of the epochs that a training from scratch takes
 FRESH_DAYS, FRESH_EFFORT = 28, 0.125
 CURVES = {"gap_blend": "gap", "next_blend": "list", "new_blend": "new-item"}
 
@@ -61,7 +61,7 @@ class TrainingRun:
     def __post_init__(self) -> None:
         self.recipe, is_warm = self.model.recipe, bool(self.model.seen_through)
         self.effort = WARM_EFFORT if is_warm else 1
-        self.queries = int(self.recipe.blend_queries * self.effort)
+        self.queries = self.recipe.blend_queries  # even when warm: a scorer overfits the latest few
         # A warm start has seen all but the last of the stretches.
         self.stretches = self.periods.stretches(self.data, 1 if is_warm else self.recipe.snapshots)
         self.first_day = self.stretches[0][0]
@@ -77,7 +77,7 @@ class TrainingRun:
         later = self._examples(periods.judge_from, periods.last) if trials else []
         for name, trial in trials.items():
             self.gains[name] = trial.gains(scores[name])
-            setattr(model, name, trial.kept(scores[name], _for_blend(later, name)))
+            setattr(model, name, trial.kept(scores[name], _for_blend(later, name), train_on=True))
         self._train_on(data)
         model.sasrec.fill_targets = judged.sasrec.fill_targets = None
         return judged
@@ -93,7 +93,9 @@ class TrainingRun:
         model.elsewhere.fit(earlier, self.recipe.elsewhere_gaps, self.recipe.seed)
         if self.recipe.blends and len(validation):
             epochs = self._epochs(model.sasrec, self.effort / 4)
-            try_fills_as_targets(model, validation, 2 * self.queries, epochs, self.progress)
+            try_fills_as_targets(
+                model, validation, int(2 * self.queries * self.effort), epochs, self.progress
+            )
             try_fills_as_inputs(model, validation)
 
     def _epochs(self, network: Network, effort: float) -> int:
@@ -128,22 +130,8 @@ class TrainingRun:
         model, ranker = self.model, Ranker(self.model, hidden.data)
         model.gap_blend = Blend(self.recipe.parts(still_open=False), model.gap_blend.scorer)
         fitting, judged = hidden.where(~judging), hidden.where(judging)
-        past = (
-            past_gap_examples(model, data, 2 * self.queries, self.progress.track)
-            if self.recipe.blends
-            else []
-        )
-        recent = [ranker.examples(fitting, model.gap_blend, None)] if len(fitting) else []
-        if self.recipe.blends and past + recent:
-            trial = self._trial("gap_blend", model.gap_blend, past + recent)
-            scores = {
-                label: score_gaps(model.variant(gap_blend=blend), judged, ranker.extractor)
-                for label, blend in {WHOLE: trial.whole, **trial.ablated}.items()
-            }
-            self.gains["gap_blend"] = trial.gains(scores)
-            model.gap_blend = trial.kept(scores)
-        if past:  # the reserved sessions alone are too few to learn what the features say of confidence
-            model.calibration.fit(model.gap_blend, past, ridge=20)
+        if self.recipe.blends:
+            self._fit_gap_blend(data, ranker, fitting, judged)
         if not (len(fitting) and len(judged)):
             logger.warning("Too few shoppers have three sessions to calibrate the fills' confidence.")
             return
@@ -156,6 +144,20 @@ class TrainingRun:
         }
         self.gap_bins = calibration_bins(judged, ranking.items, ranking.scores)
         model.calibration.fit(model.gap_blend, examples)
+
+    def _fit_gap_blend(self, data: Interactions, ranker: Ranker, fitting: Cases, judged: Cases) -> None:
+        model = self.model
+        past = past_gap_examples(model, data, 2 * self.queries, self.progress.track)
+        recent, unseen = ([ranker.examples(cases, model.gap_blend, None)] for cases in (fitting, judged))
+        trial = self._trial("gap_blend", model.gap_blend, past + recent)
+        scores = {
+            label: score_gaps(model.variant(gap_blend=blend), judged, ranker.extractor)
+            for label, blend in trial.blends.items()
+        }
+        self.gains["gap_blend"] = trial.gains(scores)
+        model.gap_blend = trial.kept(scores, unseen, train_on=False)
+        if past:  # the reserved sessions alone are too few to learn what the features say of confidence
+            model.calibration.fit(model.gap_blend, past, ridge=20)
 
     def _fit_lists(self, earlier: Interactions) -> dict[str, Trial]:
         """The trial of each blend of lists. The networks score each stretch before they train on it."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import torch
+
 from nightfill.models.evaluation.metrics import Scores
 from nightfill.models.features import columns as c
 from nightfill.models.networks.progress import Progress
@@ -9,7 +11,7 @@ from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.inputs import Examples
 from nightfill.models.ranking.recipe import Recipe
 from nightfill.models.ranking.sample import Sample
-from nightfill.models.ranking.scorer import Scorer
+from nightfill.models.ranking.scorer import Scorer, listwise_loss
 
 SCORER_RATE = 0.015
 GUIDE_GAPS = 4000
@@ -28,9 +30,10 @@ class Trial:
         progress: Progress,
         name: str,
     ) -> None:
-        """`name` labels the curves."""
+        """`effort` scales the epochs and the rate, and `name` labels the curves."""
         assert start.scorer
         self.scorer, self.recipe, self.rate, self.name = start.scorer, recipe, SCORER_RATE * effort, name
+        self.epochs = max(1, round(effort * recipe.blend_epochs))
         self.progress, self.quietly = progress, Progress(progress.track)
         self.guide = self._guide(examples)
         self.sample = Sample.joined(self._thinned(examples))
@@ -40,18 +43,30 @@ class Trial:
             for part in start.parts
         }
 
+    @property
+    def blends(self) -> dict[str, Blend]:
+        return {WHOLE: self.whole, **self.ablated}
+
     def gains(self, scores: Mapping[str, Scores]) -> dict[str, Scores]:
-        """What each part adds, from the scores of the WHOLE blend and the `ablated` on the same queries."""
+        """What each part adds, from the scores of the `blends` on the same queries."""
         return {part: scores[WHOLE] - scores[f"without_{part}"] for part in self.whole.parts}
 
-    def kept(self, scores: Mapping[str, Scores], later: Sequence[Examples] = ()) -> Blend:
-        """The blend without the parts that added nothing, fitted on the `later` examples too."""
-        idle = [part for part, gain in self.gains(scores).items() if len(gain) and gain.ndcg.sum() <= 0]
-        if not later and len(idle) < 2:
+    def kept(self, scores: Mapping[str, Scores], judged: Sequence[Examples], train_on: bool) -> Blend:
+        """The blend without the parts that added nothing. `judged` are the examples behind the `scores`.
+
+        A week's NDCG alone would drop a useful part by chance, so the steadier loss has to agree.
+        """
+        held_out = Sample.joined(self._thinned(judged))
+        losses = {label: _loss(blend, held_out) for label, blend in self.blends.items()}
+        idle = [
+            part
+            for part, gain in self.gains(scores).items()
+            if gain.ndcg.sum() <= 0 and losses[f"without_{part}"] <= losses[WHOLE]
+        ]
+        if not train_on and len(idle) < 2:
             return self.ablated[f"without_{idle[0]}"] if idle else self.whole
-        return self._fit(
-            self.whole.without(idle), Sample.joined([self.sample, *self._thinned(later)]), self.progress
-        )
+        sample = Sample.joined([self.sample, held_out]) if train_on else self.sample
+        return self._fit(self.whole.without(idle), sample, self.progress)
 
     def _guide(self, examples: Sequence[Examples]) -> Scorer:
         """A rough scorer, which tells the hard negatives from the easy ones."""
@@ -66,7 +81,15 @@ class Trial:
 
     def _fit(self, blend: Blend, sample: Sample, progress: Progress) -> Blend:
         unread = [columns for part, columns in c.PARTS.items() if part not in blend.parts]
-        settings = self.recipe.blend_epochs, self.rate, self.recipe.seed
+        settings = self.epochs, self.rate, self.recipe.seed
         return Blend(
             blend.parts, self.scorer.fitted(sample, *settings, progress, f"{self.name} scorer", unread)
         )
+
+
+@torch.no_grad()
+def _loss(blend: Blend, sample: Sample) -> float:
+    """NaN for no examples, so that no part is dropped on no evidence."""
+    assert blend.scorer
+    scores = blend.scorer(sample.features.float(), sample.summary)
+    return float(listwise_loss(scores, sample.log_counts, sample.gains))

@@ -65,15 +65,17 @@ def test_a_trial_keeps_the_part_that_knows_the_answer_and_drops_the_one_that_mis
     torch.manual_seed(0)
     earlier, later = examples(True), examples(False)
     trial = Trial(Blend(["linear", "enricher"], Scorer()), [earlier], QUICK, 1, Progress(), "list")
-    scores = {label: scored(blend) for label, blend in {WHOLE: trial.whole, **trial.ablated}.items()}
+    scores = {label: scored(blend) for label, blend in trial.blends.items()}
     assert trial.gains(scores)["enricher"].ndcg.mean() < -0.2 < 0 <= trial.gains(scores)["linear"].ndcg.mean()
-    kept, blanked = trial.kept(scores, [later]), later.inputs.features.clone()
+    kept, blanked = trial.kept(scores, [later], train_on=True), later.inputs.features.clone()
     blanked[..., c.PARTS["enricher"]] = 0
+    unlucky = dict.fromkeys(scores, scores[WHOLE])
+    assert trial.kept(unlucky, [earlier], train_on=False).parts == ("linear", "enricher")
     assert kept.parts == ("linear",) and scored(kept).ndcg.mean() > 0.3
     assert torch.equal(kept.scorer.scores(blanked), kept.scorer.scores(later.inputs.features))
 
 
-def test_the_week_serves_the_parts_that_its_record_says_added_something(last_week):
+def test_the_week_records_every_part_and_serves_those_that_added_something(last_week):
     records = {comparison.protocol: comparison.scores for comparison in last_week.comparisons}
     stored = Bundle.load(last_week.bundle.files(), CPU)
     for protocol, name in (
@@ -83,7 +85,8 @@ def test_the_week_serves_the_parts_that_its_record_says_added_something(last_wee
     ):
         assert list(records[protocol]) == QUICK.parts(still_open=name != "gap_blend")
         useful = tuple(part for part, gain in records[protocol].items() if gain.ndcg.sum() > 0)
-        assert stored.served.blends[name].parts == useful
+        assert stored.served.blends[name].parts == last_week.bundle.served.blends[name].parts
+        assert set(useful) <= set(stored.served.blends[name].parts)
     assert stored.judged.next_blend.parts == ("linear", "sasrec", "enricher")
     assert records["new_items"]["candidate"].ndcg.mean() > records["new_items"]["trending"].ndcg.mean()
 
