@@ -30,6 +30,7 @@ options.add_argument("--enrichers", choices=VARIANTS, nargs="+", help="score tho
 options.add_argument("--separate-passes", action="store_true", help="give each mask a pass of its own")
 options.add_argument("--thin", type=float, default=0, help="the share of all trips to take out first")
 options.add_argument("--seed", type=int, default=0)
+options.add_argument("--max-epochs", type=int, help="of the networks")
 arguments = options.parse_args()
 data = load(arguments.folder, arguments.name)
 data = thin(data, np.full(len(data.user_ids), arguments.thin), np.random.default_rng(0)).data
@@ -37,6 +38,7 @@ hidden = hidden_sessions(data, 0, DATA_SETS[arguments.name].hidden_share)
 recipe = replace(RECIPES["default"], seed=arguments.seed).with_networks(
     masks_share_a_pass=not arguments.separate_passes
 )
+recipe = recipe.with_networks(max_epochs=arguments.max_epochs) if arguments.max_epochs else recipe
 
 if arguments.enrichers:
     scores = {}

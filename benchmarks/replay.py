@@ -15,12 +15,14 @@ from nightfill.models.evaluation.metrics import Scores
 from nightfill.models.evaluation.systems import sasrec_alone
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.recipe import RECIPES, Recipe
-from nightfill.models.training.backtest import replay_period
+from nightfill.models.training.backtest import RETRAIN_DAYS, replay_period
 from nightfill.models.training.bundle import Bundle
 from nightfill.models.training.gate import Challenger
 
 
-def ours(data: Interactions, first_day: int, device: torch.device, recipe: Recipe) -> dict[str, Scores]:
+def ours(
+    data: Interactions, first_day: int, device: torch.device, recipe: Recipe, every: int
+) -> dict[str, Scores]:
     """With the trainings' own records of what each part adds, pooled over their judged days."""
     records: dict[str, list[Scores]] = defaultdict(list)
 
@@ -48,7 +50,15 @@ def ours(data: Interactions, first_day: int, device: torch.device, recipe: Recip
         return {"softmax SASRec alone": sasrec_alone(model, None)}
 
     scores = replay_period(
-        data, first_day, data.last_day, recipe, device, quietly, variants, on_training=note
+        data,
+        first_day,
+        data.last_day,
+        recipe,
+        device,
+        quietly,
+        variants,
+        on_training=note,
+        retrain_days=every,
     )
     return scores | {name: Scores.joined(weeks) for name, weeks in records.items()}
 
@@ -88,10 +98,17 @@ if __name__ == "__main__":
     options.add_argument(
         "--days", type=date.fromisoformat, nargs=2, help="the first and last, if not the scored period"
     )
+    options.add_argument("--retrain-days", type=int, default=RETRAIN_DAYS, help="for our own rows")
+    options.add_argument("--max-epochs", type=int, help="of our own networks")
     arguments = options.parse_args()
     events, first_day = load(arguments.folder, arguments.name), to_day(DATA_SETS[arguments.name].scored_from)
     if arguments.days:
         events, first_day = events.through(to_day(arguments.days[1])), to_day(arguments.days[0])
     chosen = replace(RECIPES["default"], seed=arguments.seed, title_model=arguments.title_model)
+    chosen = chosen.with_networks(max_epochs=arguments.max_epochs) if arguments.max_epochs else chosen
     for part in arguments.parts:
-        print_scores(PARTS.get(part, partial(ours, recipe=chosen))(events, first_day, arguments.device))
+        print_scores(
+            PARTS.get(part, partial(ours, recipe=chosen, every=arguments.retrain_days))(
+                events, first_day, arguments.device
+            )
+        )

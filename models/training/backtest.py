@@ -32,6 +32,7 @@ def replay_period(
     variants: Callable[[Model], dict[str, Model]],
     repeats: bool = True,
     on_training: Callable[[Challenger[Bundle]], None] = lambda challenger: None,
+    retrain_days: int = RETRAIN_DAYS,
 ) -> dict[str, Scores]:
     """Retrain every week as the product does, and score each night's lists as `nightfill`.
 
@@ -40,8 +41,8 @@ def replay_period(
     current: Bundle | None = None
     shortfall = NO_SHORTFALL
     parts: dict[str, list[Scores]] = defaultdict(list)
-    for opening in range(first_day, last_day + 1, RETRAIN_DAYS):
-        if nights := list(replay(data, opening, min(opening + RETRAIN_DAYS - 1, last_day))):
+    for opening in range(first_day, last_day + 1, retrain_days):
+        if nights := list(replay(data, opening, min(opening + retrain_days - 1, last_day))):
             new = train_challenger(data.before(opening), recipe, current, device, track, repeats, shortfall)
             on_training(new)
             current, shortfall = new.bundle if new.promoted else current, new.shortfall
