@@ -23,7 +23,7 @@ class NetworkRecipe:
     learning_rate: float = 2e-3
     batch_tokens: int = 2048
     max_epochs: int = 16
-    max_entries: int = 12_000_000  # over all epochs, so that a large shop takes fewer of them
+    max_entries: int = 6_000_000  # over all epochs, so that a large shop takes fewer of them
     patience: int = 4
 
     def epochs_for(self, entries: int) -> int:
