@@ -14,8 +14,9 @@ from nightfill.models.ranking.inputs import Examples
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.recipe import RECIPES
+from nightfill.models.ranking.sample import Sample
 from nightfill.models.training.examples import past_gaps
-from nightfill.models.training.run import SCORER_RATE
+from nightfill.models.training.trial import SCORER_RATE
 
 QUERIES, MOST_FILLS = 12_000, 10
 
@@ -34,7 +35,7 @@ class Guesses(NamedTuple):
 
 def features_only(blend: Blend, parts: list[Examples]) -> Blend:
     settings = RECIPES["default"].blend_epochs, SCORER_RATE, 0, Progress(), "scorer"
-    return Blend([], blend.scorer.fitted(Examples.joined(parts), *settings))
+    return Blend([], blend.scorer.fitted(Sample.joined([Sample.of(part) for part in parts]), *settings))
 
 
 def fitted_model(data: Interactions, past_only: bool) -> Model:
@@ -46,7 +47,7 @@ def fitted_model(data: Interactions, past_only: bool) -> Model:
         ranker, gaps = _asking(model, cases.data, cases.gaps, past_only)
         parts.append(ranker.examples(replace(cases, gaps=gaps), blend, None))
     model.gap_blend = features_only(blend, parts)
-    model.calibration.fit(model.gap_blend, Examples.joined(parts), ridge=20)
+    model.calibration.fit(model.gap_blend, parts, ridge=20)
     model.elsewhere.fit(data, recipe.elsewhere_gaps, recipe.seed)
     return model
 

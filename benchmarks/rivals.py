@@ -1,6 +1,6 @@
 """Other recommenders in the replay, tuned on the week before it and refitted each week as ours is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 from benchmarks.common import parser, print_rows
@@ -32,18 +32,13 @@ class Week:
 
     def scores(self, scorer: Scorer, memory: float, new: bool) -> Scores:
         """The model is the week's, and the histories that it is asked with are each night's."""
-        nights = map(_new_items, self.nights) if new else self.nights
+        nights = [cases.with_answers(repeated=False) if new else cases for cases in self.nights]
         return Scores.joined(
             [
                 Scores.of(cases, ranked(scorer, Rows.of(cases.data), cases, memory, not new))
                 for cases in nights
             ]
         )
-
-
-def _new_items(cases: Cases) -> Cases:
-    is_new = ~cases.data.taken[cases.gaps.user[cases.answer_gap], cases.answer_item]
-    return replace(cases, answer_gap=cases.answer_gap[is_new], answer_item=cases.answer_item[is_new])
 
 
 @dataclass
