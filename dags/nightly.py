@@ -62,6 +62,13 @@ def publish() -> None:
     publish(home)
 
 
+@task
+def write_exports() -> None:
+    from nightfill.jobs.nightly.exports import write_any_exports
+
+    write_any_exports(home)
+
+
 @task(retries=0)
 def check_arrival() -> None:
     from nightfill.jobs.monitoring.schedule import missing_day
@@ -108,5 +115,5 @@ with DAG("nightfill_nightly", doc_md=__doc__, **options) as dag:
         enrich(),
         recommend(),
         publish(),
-        [check_arrival(), check_deliveries(), check_output(), request_first_training()],
+        [write_exports(), check_arrival(), check_deliveries(), check_output(), request_first_training()],
     )

@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 from pydantic import Field, SecretStr, ValidationError, field_validator
 
 from nightfill.errors import NightfillError
+from nightfill.export_settings import Exports
 from nightfill.layouts.input import Input
 from nightfill.section import Section
 
@@ -87,6 +88,13 @@ class Recommend(Section):
     """Only shoppers seen in this many days get a list. Unset: every shopper."""
 
 
+class Experiment(Section):
+    holdout: float = Field(0, ge=0, le=0.5)
+    """The share of shoppers who get plain best sellers, so that the lists' worth can be measured."""
+    name: str = Field("holdout", pattern=r"^[\w.-]{1,64}$")
+    """A new name starts a new experiment, with new groups."""
+
+
 class Prune(Section):
     keep_bundles: int = Field(4, ge=1)
     """How many of the newest promoted bundles stay, to roll back to. The current one always does."""
@@ -109,8 +117,10 @@ class Settings(Section):
     train: Train = Train()
     enrich: Enrich = Enrich()
     recommend: Recommend = Recommend()
+    experiment: Experiment = Experiment()
     prune: Prune = Prune()
     serve: Serve = Serve()
+    exports: Exports = ()
 
 
 def load_settings(path: Path, literal_ids: bool = False) -> Settings:

@@ -5,6 +5,7 @@ from datetime import date
 from nightfill.home import Home
 from nightfill.jobs.monitoring.checks import check_night
 from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.exports import write_any_exports
 from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.publish import publish
 from nightfill.jobs.nightly.recommend import recommend
@@ -22,9 +23,10 @@ def nightly(home: Home, day: date | None = None, full: bool = False) -> None:
 
 
 def run_night(home: Home, day: date, full: bool = False) -> None:
-    """From the events already ingested to Postgres."""
+    """From the events already ingested to Postgres and the exports."""
     with locked(home, "a night"):
         sessionize(home, day)
         enrich(home, full)
         recommend(home)
         publish(home)
+        write_any_exports(home)

@@ -68,6 +68,7 @@ def publish(home: Home) -> None:
         database.replace("trending", trending.sort_by("rank"))
         database.replace("list_hits", pa.Table.from_pylist(Hits.load(home.store).model_dump()["days"]))
         database.replace("night", pa.Table.from_pylist([facts]))
+        publish_holdout(database, lake)
         publish_deliveries(database, lake)
         database.add_missing_indexes()
         _write_records(database, home)
@@ -97,6 +98,12 @@ def publish_histories(database: Writer, lake: Snapshot) -> int:
     for table, batches in others.items():
         database.copy(table, batches)
     return len(outdated)
+
+
+def publish_holdout(database: Writer, lake: Snapshot) -> None:
+    for table in ("assignments", "experiment"):
+        database.replace(table, lake.dataset(table))
+    database.extend("offers", lake.dataset("offers"))
 
 
 def publish_deliveries(database: Writer, lake: Snapshot) -> None:

@@ -20,19 +20,20 @@ from nightfill.storage.registry import Evaluation, Training
 
 OBSERVED, PALE, INFERRED, RED = "#2457a6", "#7fa4df", "#b45309", "#b42318"
 INK, GREY, RULE = "#4b5565", "#7c8594", "#e4e7ec"
-STYLES = {"candidate": (OBSERVED, "o"), "sasrec": ("#0e8a7d", "s"), "trending": (GREY, "^")}
+STYLES = {"candidate": (OBSERVED, "o"), "sasrec": ("#0e8a7d", "s"), "most_bought": ("#7a4fb5", "D"), "trending": (GREY, "^")}
 GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "91+": 91}
 MOST_DAYS, MOST_WEEKS = 400, 12
 
 
 def scores(trainings: Sequence[Training]) -> str | None:
-    scored = [t for t in trainings if all(score(t, system) for system in SYSTEMS)][-MOST_WEEKS:]
+    scored = [training for training in trainings if score(training, "candidate")][-MOST_WEEKS:]
     if not scored:
         return None
     axes = _weeks(scored, "NDCG@10")
     for number, (system, name) in enumerate(SYSTEMS.items()):
-        places = np.arange(len(scored)) + 0.14 * (number - 1)
-        _intervals(axes, places.tolist(), _scores(scored, system), *STYLES[system], label=name)
+        # An older training may lack a system.
+        if places := [week + 0.14 * (number - 1.5) for week, t in enumerate(scored) if score(t, system)]:
+            _intervals(axes, places, _scores(scored, system), *STYLES[system], label=name)
     axes.set_ylim(bottom=0)
     _legend(axes)
     return _image(axes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
@@ -30,10 +30,31 @@ SELECT outcome, reason, sum(row_count)::bigint AS row_count
 FROM ({(SQL / "queries/rows_left_out.sql").read_text().rstrip().removesuffix(";")}) AS by_file
 GROUP BY outcome, reason ORDER BY outcome DESC, row_count DESC LIMIT {TOP}
 """
+PICKS = """
+SELECT count(*), coalesce(sum(picks), 0)::bigint, coalesce(sum(repeats), 0)::bigint,
+    count(*) FILTER (WHERE repeats = picks)
+FROM (
+    SELECT count(*) AS picks, count(*) FILTER (WHERE reason_code = 'bought_before') AS repeats FROM lists
+    WHERE list = 'for_you' AND reason_code IS NOT NULL
+        AND NOT EXISTS (SELECT FROM assignments WHERE user_id = lists.user_id AND held_out)
+    GROUP BY user_id
+) AS by_shopper
+"""
+
+
+class Picks(NamedTuple):
+    """What `for_you` holds for those who are not held out."""
+
+    shoppers: int
+    picks: int
+    repeats: int
+    with_nothing_new: int
 
 
 @dataclass(frozen=True)
 class Published:
+    picks: Picks
+    experiment: Rows
     model_version: str | None
     assumption: str
     fills: int
@@ -56,6 +77,8 @@ def read_published(home: Home) -> Published:
         shoppers = [user for user in example_shoppers(connection, SHOPPERS) if user not in erased]
         categories = rows((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
         return Published(
+            picks=Picks(*rows(PICKS)[0]),
+            experiment=rows("SELECT * FROM experiment"),
             model_version=connection.exec_driver_sql("SELECT model_version FROM night").scalar(),
             assumption=assumption(connection.exec_driver_sql("SELECT share_elsewhere FROM night").scalar()),
             fills=connection.exec_driver_sql("SELECT count(*) FROM fills").scalar_one(),

@@ -1,5 +1,6 @@
 """Remove shoppers from the home and the tables, and keep them out."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +14,7 @@ from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.intake.facts import recorded_facts
 from nightfill.jobs.intake.inbox import inbox_files
+from nightfill.jobs.nightly.exports import write_any_exports
 from nightfill.jobs.nightly.publish import publish_deliveries
 from nightfill.jobs.steps import step
 from nightfill.jobs.upkeep.forgetting import DEADLINE
@@ -27,6 +29,8 @@ from nightfill.storage.scans import distinct
 from nightfill.storage.schemas import SHOPPER, USER
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,17 @@ def erase(home: Home, users: list[str]) -> Erasure:
     try:
         with writing(home) as database:
             database.erase([*user_ids, *_left_behind(home, lake, erasures, database.published_shoppers())])
-            if database.published_day() and lake.commit.night:
+            if is_published := bool(database.published_day() and lake.commit.night):
                 publish_deliveries(database, lake)
     except NightfillError as error:
         raise NightfillError(
             f"Erased from the home, but not yet from the tables. {error} Then erase again, or run a night."
         ) from None
+    if is_published:
+        try:
+            write_any_exports(home)
+        except NightfillError as error:  # the erasure is done, and its outcome must still be told
+            log.warning("An export outside the home may still hold them. %s", error)
     return Erasure(
         shoppers,
         [user_id in found for user_id in user_ids],

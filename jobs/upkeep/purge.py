@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nightfill import export_settings
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.intake.accounting import erase_events
@@ -47,6 +48,7 @@ def purge(home: Home) -> None:
     for report in home.store.list("reports"):  # each names a few shoppers
         if report.startswith("reports/report-"):
             home.store.delete(report)
+    home.store.delete(export_settings.FOLDER)
     with home.lake.transaction(grace=False) as lake:
         events, broken = lake.dataset("events"), _theirs_in_any_column(lake, erased)
         devices = distinct(events.to_batches(["anonymous_id"]), "anonymous_id")
@@ -100,6 +102,7 @@ def _erase(lake: Transaction, theirs: pc.Expression, rejected: Counter[str]) -> 
 def _remove_shoppers(lake: Transaction, ids: pa.Array) -> None:
     if ids:
         remove_derived_rows(lake, USER.isin(ids))
+        lake.delete("draws", USER.isin(ids))
 
 
 def _theirs_in_any_column(lake: Transaction, erased: Erased) -> pc.Expression:

@@ -14,7 +14,7 @@ from nightfill.storage.pseudonyms import KEY_FILE, pseudonym_key
 from nightfill.storage.record import SPARES, restore
 from nightfill.storage.registry import Registry
 from nightfill.storage.runs import Runs
-from nightfill.storage.schemas import DELIVERED, DERIVED
+from nightfill.storage.schemas import DELIVERED, DERIVED, RECORDED
 from nightfill.storage.transaction import Transaction
 
 ONLY_A_BACKUP = "Only a backup can bring it back"
@@ -39,6 +39,11 @@ def repair(home: Home) -> Iterator[str]:
         found = {table: error for table in lake.commit.parts for error in lake.damage(table, thorough=True)}
         if error := found.get("deliveries"):
             raise NightfillError(f"{error.finding} {ONLY_A_BACKUP}: it lists the deliveries.")
+        if home.settings.experiment.holdout and (lost_tables := sorted(found.keys() & RECORDED)):
+            raise NightfillError(
+                f"{found[lost_tables[0]].finding} {ONLY_A_BACKUP}: it records the holdout. "
+                "To give the experiment up, repair with experiment.holdout set to 0."
+            )
         if found:
             yield from _rebuild(home, found)
         prepare(home)
@@ -73,12 +78,14 @@ def _rebuild(home: Home, found: dict[str, Damaged]) -> Iterator[str]:
     with home.lake.transaction() as lake:
         if error := next((found[table] for table in DELIVERED if table in found), None):
             _read_everything_again(home, lake, error)
-        for table in DERIVED:
+        for table in (DERIVED | RECORDED) if found.keys() & RECORDED else DERIVED:
             lake.drop(table)
         night, lake.commit.listed = lake.commit.night, None
         lake.commit.night = night and night.model_copy(update={"events_below": 0, "outputs": ()})
     if error:
         yield "Every delivery was read again from its file."
+    if found.keys() & RECORDED:
+        yield "The holdout's groups and offers were dropped."
     if night:
         run_night(home, night.day)
         yield f"The histories, fills and lists of {night.day} were made and published again."

@@ -8,18 +8,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
 from nightfill.cli.common import HomeOption, open_home, print_table, visible
 from nightfill.errors import NightfillError
+from nightfill.file_formats import ENDINGS, Format
 
 if TYPE_CHECKING:
     from nightfill.database.cluster import Cluster
 
-Format = Literal["csv", "spreadsheet", "json", "parquet"]
-ENDINGS: dict[str, Format] = {".csv": "spreadsheet", ".json": "json", ".parquet": "parquet"}
 TERMINAL_ROWS = 1000
 
 log = logging.getLogger(__name__)

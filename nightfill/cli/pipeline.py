@@ -96,12 +96,13 @@ def recommend(home: HomeOption = None) -> None:
 
 
 def publish(home: HomeOption = None) -> None:
-    """Step 5: bring Postgres in line with the lake."""
+    """Step 5: bring Postgres in line with the lake, and write the exports."""
     opened = open_home(home)
     from nightfill.jobs.monitoring.checks import check_output
-    from nightfill.jobs.nightly import publish
+    from nightfill.jobs.nightly import exports, publish
 
     publish.publish(opened)
+    exports.write_any_exports(opened)
     check_output(opened)
 
 

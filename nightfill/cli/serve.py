@@ -15,14 +15,14 @@ def serve(
         str, typer.Option(help="The address. Beyond loopback it needs serve.token.")
     ] = "127.0.0.1",
 ) -> None:
-    """Serve recommendations, histories and cart predictions over HTTP, until Ctrl-C."""
+    """Serve the HTTP API, and a page to look at it all, until Ctrl-C."""
     from nightfill.web.server import create_server, listen
 
     opened = open_home(home)
     with suppress(KeyboardInterrupt), listen(opened, host, port) as listener:
         server = create_server(opened)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"Serving at {url} (see {url}/docs). Ctrl-C stops it.", flush=True)
+        print(f"Serving at {url} (the API is described at {url}/docs). Ctrl-C stops it.", flush=True)
         server.run([listener])
 
 

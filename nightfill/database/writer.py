@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
@@ -51,6 +52,16 @@ class Writer:
             self.copy(table, rows.to_batches())
             self.changed.add(table)
 
+    def extend(self, table: str, rows: ds.Dataset) -> None:
+        """For rows that never change once a later `day` has some. Only the last days are written."""
+        last = self._execute("SELECT max(day) FROM {}", table).fetchone()[0] or date.min
+        (held,) = self._execute("SELECT count(*) FROM {} WHERE day < %s", table, last).fetchone()
+        if held != rows.count_rows(filter=ds.field("day") < last):  # as after a restore
+            last = date.min
+        if self._execute("DELETE FROM {} WHERE day >= %s", table, last).rowcount:
+            self.changed.add(table)
+        self.copy(table, filter(len, rows.to_batches(filter=ds.field("day") >= last)))
+
     def clear_outdated_shoppers(self, revisions: pa.Table) -> pa.Array:
         """Delete the histories that differ from `revisions`, and return the shoppers to copy in."""
         fresh, outdated = differences(revisions.select(REVISIONS.names), self._published_revisions())
@@ -83,6 +94,8 @@ class Writer:
         run_script(self.connection, (SQL / "publish/erase.sql").read_text())
         # Analysing them also takes the ids out of the planner's statistics.
         self.changed |= {"history", "reversals", "aliases", "shoppers", "recommendations", "rejected_rows"}
+
+        self.changed.add("assignments")
 
     def published_day(self) -> date | None:
         day: date | None = self.connection.scalar(text("SELECT day FROM night"))
@@ -120,9 +133,10 @@ class Writer:
             except errors.QueryCanceled:  # it runs outside any transaction, so under the server's timeout
                 log.info("Postgres cut the vacuum of %s short, so it is left to autovacuum.", table)
 
-    def _execute(self, template: str, table: str) -> None:
-        statement = sql.SQL(template).format(sql.Identifier("nightfill_data", table))
-        self.connection.connection.cursor().execute(statement)
+    def _execute(self, template: str, table: str, *values: object) -> Any:
+        cursor = self.connection.connection.cursor()
+        cursor.execute(sql.SQL(template).format(sql.Identifier("nightfill_data", table)), values)
+        return cursor
 
 
 @contextmanager

@@ -171,6 +171,29 @@ PANEL = pa.schema(
     }
 )
 
+# One for each id in a holdout experiment. A guest's passes to their login, so a shopper may have several.
+DRAWS = pa.schema(
+    {"experiment": TEXT, "user_id": TEXT, "control": pa.bool_(), "share": pa.float64(), "day": DAY}
+)
+
+# These three are as the views of their names.
+ASSIGNMENTS = pa.schema(
+    {"user_id": TEXT, "assigned_to": TEXT, "assigned_on": DAY, "held_out": pa.bool_(), "propensity": pa.float64()}
+)
+OFFERS = pa.schema(
+    dict.fromkeys(("experiment", "assigned_to", "list", "item_id", "model_version"), TEXT)
+    | {"day": DAY, "shoppers": pa.int32()}
+)
+EXPERIMENT = pa.schema(
+    dict.fromkeys(("experiment", "metric", "currency"), TEXT)
+    | dict.fromkeys(("control", "treated", "difference", "low", "high", "days_left"), pa.float64())
+    | dict.fromkeys(("shoppers", "control_shoppers", "left_out", "position"), pa.int64())
+    | dict.fromkeys(("since", "through"), DAY)
+)
+
+# What past nights did. Only a backup has it.
+RECORDED = {"draws": DRAWS, "offers": OFFERS}
+
 # What was read from the deliveries. Once their files have gone, only a backup has it.
 DELIVERED = {
     "events": EVENTS,
@@ -186,6 +209,8 @@ DERIVED = {
     "histories": HISTORIES,
     "histories_index": SHOPPER_INDEX,
     "items": ITEMS,
+    "assignments": ASSIGNMENTS,
+    "experiment": EXPERIMENT,
     "panel": PANEL,  # from `enrich` until `recommend`
     "fills": FILLS,
     "fills_index": SHOPPER_INDEX,
@@ -193,4 +218,4 @@ DERIVED = {
     "trending": TRENDING,
 }
 
-SCHEMAS = {"deliveries": pa.schema({"delivery": TEXT}), **DELIVERED, **DERIVED}  # a Delivery, as JSON
+SCHEMAS = {"deliveries": pa.schema({"delivery": TEXT})} | DELIVERED | RECORDED | DERIVED  # a Delivery, as JSON

@@ -5,10 +5,15 @@ import ipaddress
 import re
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from nightfill.web.page_html import PAGE, sign_in_form
+from nightfill.web.page_session import Sessions
+
 OPEN_PATHS = {"/health", "/docs", "/openapi.json"}
+WAYS_IN = {"/", PAGE.removesuffix("/"), f"{PAGE}sign-in"}  # they show nothing of the shop
 HOST_AND_PORT = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d*)?")
 
 
@@ -22,16 +27,20 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+        self.app, self.token, self.sessions = app, token, Sessions(token) if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
         await (refusal or self.app)(scope, receive, send)
 
-    def _refusal(self, path: str, headers: Headers) -> Response | None:
+    def _refusal(self, scope: Scope) -> Response | None:
+        path, headers = scope["path"], Headers(scope=scope)
         if self.token:
-            if path in OPEN_PATHS or _has_token(headers, self.token):
+            if path in OPEN_PATHS or path in WAYS_IN or _has_token(headers, self.token):
                 return None
+            if self.sessions and path.startswith(PAGE):  # a session opens the page, never the API
+                asked = f"{path.removeprefix(PAGE)}?{scope['query_string'].decode('latin-1')}".rstrip("?")
+                return None if self.sessions.admits(HTTPConnection(scope)) else sign_in_form(asked)
             detail = "Send the header `Authorization: Bearer` with the setting serve.token."
             return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
         # A web page can make a visitor's browser call loopback, also under the page's own host name.

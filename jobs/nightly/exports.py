@@ -1,0 +1,80 @@
+"""Write the `[[exports]]` of the settings from the published views."""
+
+import logging
+import shutil
+import tempfile
+from pathlib import Path
+
+from nightfill.database.export import WRITERS
+from nightfill.database.reader import streamed
+from nightfill.errors import NightfillError, first_line
+from nightfill.export_settings import FOLDER, Export
+from nightfill.home import Home
+from nightfill.jobs.steps import step
+from nightfill.storage.store import Store
+
+ITEM_LISTS = ("bought_together", "similar")
+SHOWN = ("title", "price", "currency", "url", "image_url")
+
+log = logging.getLogger(__name__)
+
+
+def write_any_exports(home: Home) -> None:
+    """A home with none records no run."""
+    if home.settings.exports:
+        write_exports(home)
+
+
+@step
+def write_exports(home: Home) -> None:
+    """The lock keeps them all to one night. One that fails does not hold back the others."""
+    faults = []
+    for export in home.settings.exports:
+        try:
+            _write(home, export)
+        except (NightfillError, OSError) as error:
+            faults.append(f"The export {export.to} was not written. {first_line(error).rstrip('.')}.")
+        else:
+            log.info("Wrote the export %s.", export.to)
+    if faults:
+        raise NightfillError(f"{' '.join(faults)} The tables stand. To try again, run `nightfill publish`.")
+
+
+def _write(home: Home, export: Export) -> None:
+    store, name = _destination(home, export.to)
+    query, values = (export.query, None) if export.query else (_list_query(export), {"list": export.list})
+    with tempfile.TemporaryFile() as draft:  # so that a query that fails halfway leaves nothing there
+        with streamed(home, query, values) as (columns, rows):
+            WRITERS[export.written_as](columns, rows, draft)
+        draft.seek(0)
+        with store.writing(name) as file:
+            shutil.copyfileobj(draft, file)
+
+
+def _destination(home: Home, to: str) -> tuple[Store, str]:
+    if not (path := Path(to)).is_absolute():
+        return home.store, f"{FOLDER}/{path}"
+    folder = path.parent.resolve()
+    if any(folder.is_relative_to(own.resolve()) for own in (home.root, home.inbox)):
+        raise NightfillError(f"It lies in the home or its inbox. Give only a name, which goes in {FOLDER}/.")
+    if not folder.is_dir():  # it may be a mount that has gone
+        raise NightfillError(f"There is no folder {path.parent}.")
+    return Store(folder), path.name
+
+
+def _list_query(export: Export) -> str:
+    if export.list in ITEM_LISTS:
+        view, owner, item, extras = "item_lists", "item_id", "related_item_id", ["score"]
+    else:
+        view, owner, item = "lists", "user_id", "item_id"
+        extras = ["score", "reason", "reason_code", "reason_item_id", "due_on"]
+    columns = {item: f"listed.{item}"} | {name: name for name in (*SHOWN, *extras)}
+    rows = f"FROM {view} AS listed LEFT JOIN items ON items.item_id = listed.{item} WHERE list = %(list)s"
+    if not export.per_row:
+        return f"SELECT listed.{owner}, rank, {', '.join(columns.values())} {rows} ORDER BY 1, 2"
+    side_by_side = ", ".join(
+        f"max({column}) FILTER (WHERE rank = {rank}) AS {name}_{rank}"
+        for rank in range(1, export.per_row + 1)
+        for name, column in columns.items()
+    )
+    return f"SELECT listed.{owner}, {side_by_side} {rows} GROUP BY 1 ORDER BY 1"
