@@ -152,8 +152,8 @@ def _intervals(
 
 def _legend(axes: Axes) -> None:
     axes.legend(
-        loc="lower center", bbox_to_anchor=(0.47, 1), ncols=3, frameon=False, fontsize=9, labelcolor=INK,
-        columnspacing=1, handletextpad=0.3,
+        loc="lower center", bbox_to_anchor=(0.47, 1), ncols=4, frameon=False, fontsize=8.5, labelcolor=INK,
+        columnspacing=0.6, handletextpad=0,
     )  # fmt: skip
 
 
