@@ -25,7 +25,12 @@ from nightfill.storage.transaction import Transaction
 def add_nights_panel(home: Home, lake: Transaction) -> None:
     """Whichever step needs it first builds it."""
     if not lake.parts("panel"):
-        lake.append("panel", _panel(home, lake, nights_products(lake), None, lake.night.day).to_table())
+        lake.append("panel", panel_of_night(home, lake).to_table())
+
+
+def panel_of_night(home: Home, lake: Snapshot) -> Interactions:
+    """From the histories, for whoever comes when the stored one has been dropped."""
+    return _panel(home, lake, nights_products(lake), None, lake.night.day)
 
 
 def nights_products(lake: Snapshot) -> Products:
@@ -38,11 +43,15 @@ def nights_panel(lake: Snapshot) -> Interactions:
 
 
 def training_panel(home: Home, day: date) -> Interactions:
+    return panel_and_products(home, day)[0]
+
+
+def panel_and_products(home: Home, day: date) -> tuple[Interactions, Products]:
     """Through that day, with the stock, the returns and the logins as they were known in each night."""
     with pinned_histories(home, day) as lake:
         items = items_on(home, lake, day).table
         stock = stock_history(lake, items, home.settings.input.catalog_layout().full)
-        return _panel(home, lake, Products(items), stock, day)
+        return _panel(home, lake, Products(items), stock, day), Products(items)
 
 
 @contextmanager

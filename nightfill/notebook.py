@@ -65,6 +65,12 @@ class Nightfill:
         """The published lists with their titles, for these ids or emails (default: everyone)."""
         return self._rows_of(shoppers, "recommendations", "rank")
 
+    def audience(self, *items: str, category: str | None = None, size: int = 1000) -> pa.Table:
+        """The shoppers likeliest to buy any of these items in the next 28 days, with their chances."""
+        from nightfill.jobs.lists.audience import audience
+
+        return audience(self.home, items, category, size)
+
     def sql(self, query: str, values: Mapping[str, object] | None = None) -> pa.Table:
         """Run one read-only query. `values` fill its %(name)s placeholders."""
         with streamed(self.home, query, values) as (columns, rows):

@@ -11,6 +11,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 
 from nightfill.errors import NightfillError
 from nightfill.layouts.input import Input
+from nightfill.list_settings import MAX_K, ShopLists
 from nightfill.section import Section
 
 PREFIX = "NIGHTFILL_"
@@ -79,8 +80,10 @@ class Enrich(Section):
 
 
 class Recommend(Section):
-    k: int = Field(10, ge=1, le=200)
-    """The length of each list."""
+    k: int = Field(10, ge=1, le=MAX_K)
+    """The length of each built-in list."""
+    max_alike: int = Field(2, ge=1, le=10)
+    """The most near-copies, by their titles, among ten items of a list. At 10 there is no limit."""
     repeats: Literal["auto", "never"] = "auto"
     """auto suggests items already bought only if the shop's customers rebuy; never does not."""
     active_days: int | None = Field(None, ge=1)
@@ -100,6 +103,7 @@ class Serve(Section):
 
 
 class Settings(Section):
+    lists: ShopLists = ()
     shop: Shop = Shop()
     input: Input = Input()
     database: Database = Database()
@@ -129,11 +133,23 @@ def validate_settings(values: dict[str, Any]) -> Settings:
         return Settings.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
+        name = _setting_name(values, problem["loc"])
         cause = "is unknown" if problem["type"] == "extra_forbidden" else f"is wrong ({problem['msg']})"
         raise NightfillError(
             f"The setting {name} {cause}. Correct it in nightfill.toml or its {PREFIX} variable."
         ) from None
+
+
+def _setting_name(values: Any, place: tuple[int | str, ...]) -> str:
+    """An entry of a list of tables goes by its own name, where it has one."""
+    names = []
+    for key in place:
+        try:
+            values = values[key]
+        except LookupError, TypeError:
+            values = None
+        names.append(values.get("name", key) if isinstance(key, int) and isinstance(values, dict) else key)
+    return ".".join(map(str, names))
 
 
 def _override_from_environment(values: dict[str, Any]) -> None:

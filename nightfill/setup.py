@@ -59,7 +59,7 @@ def _lines(section: Section, prefix: str = "") -> Iterator[str]:
     values = section.model_dump(mode="json")
     subsections = {name: value for name, value in section if isinstance(value, Section)}
     for name, field in type(section).model_fields.items():
-        if name not in subsections:
+        if name not in subsections and prefix:  # `[[lists]]` and its like have no default to show
             yield from textwrap.wrap(
                 field.description or "", 100, initial_indent="# ", subsequent_indent="# "
             )

@@ -11,7 +11,7 @@ from nightfill.home import Home
 from nightfill.jobs.monitoring.vitals import Vitals
 from nightfill.jobs.products import Products
 from nightfill.storage.record import Record
-from nightfill.storage.schemas import IS_OBSERVED
+from nightfill.storage.schemas import IS_FOR_YOU, IS_OBSERVED
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
@@ -40,7 +40,9 @@ def track_hits(home: Home, lake: Snapshot) -> None:
         since = (pc.field("day") > listed.day) & (pc.field("event") == "purchase") & IS_OBSERVED
         purchases = ShopperTable(lake, "histories").read(None, ["day", "user_id", "item_id"], since)
         of_buyers = pc.field("user_id").isin(pc.unique(purchases["user_id"]))
-        lists = lake.dataset("recommendations").to_table(["user_id", "item_id", "rank"], of_buyers)
+        lists = lake.dataset("recommendations").to_table(
+            ["user_id", "item_id", "rank"], of_buyers & IS_FOR_YOU
+        )
         earlier = [row for row in Hits.load(home.store).days if row.day <= listed.day]
         products = Products(lake.dataset("items").to_table())
         counted = count_hits(products.of(purchases), products.of(lists)).to_pylist()

@@ -14,7 +14,7 @@ from nightfill.home import Home
 from nightfill.jobs.monitoring.volumes import LEAST_SHARE, Volume, volumes
 from nightfill.jobs.products import Products
 from nightfill.storage.record import Record
-from nightfill.storage.schemas import IS_FILL
+from nightfill.storage.schemas import IS_FILL, IS_FOR_YOU
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
 
@@ -81,7 +81,7 @@ def _output(lake: Snapshot) -> dict[str, int]:
     return {
         "items on sale": lake.dataset("trending").count_rows(),
         "fills": sum(map(len, ShopperTable(lake, "fills").scan(None, ["fill_rank"], IS_FILL))),
-        "list rows": lake.dataset("recommendations").count_rows(),
+        "list rows": lake.dataset("recommendations").count_rows(filter=IS_FOR_YOU),
     }
 
 

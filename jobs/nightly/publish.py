@@ -63,7 +63,8 @@ def publish(home: Home) -> None:
                 f"Catch up with `nightfill nightly --day {published}`."
             )
         written = publish_histories(database, lake)
-        database.replace("recommendations", lake.dataset("recommendations"))
+        for table in ("recommendations", "item_lists"):
+            database.replace(table, lake.dataset(table))
         database.replace("items", items.drop_columns("purchases"))
         database.replace("trending", trending.sort_by("rank"))
         database.replace("list_hits", pa.Table.from_pylist(Hits.load(home.store).model_dump()["days"]))

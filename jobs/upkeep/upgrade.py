@@ -133,8 +133,11 @@ def _upgrade_night(home: Home, lake: Transaction, old: Format1, day: date) -> No
     stored = old.stored
     for table, source in {"histories": "histories", "fills": "enriched"}.items():
         _upgrade_shopper_table(lake, old, table, source)
-    for table in ("recommendations", "trending"):
-        lake.append(table, old.batches(table))
+    listed = old.batches("recommendations")
+    lake.append(
+        "recommendations", (rows.append_column("list", pa.repeat("for_you", len(rows))) for rows in listed)
+    )
+    lake.append("trending", old.batches("trending"))
     lake.append("items", items_on(home, lake, day).table)
     histories = ShopperTable(lake, "histories").index()
     lake.append("changed_shoppers", histories)

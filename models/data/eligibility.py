@@ -1,6 +1,6 @@
 """What may be suggested. The ranker, the baselines, training and evaluation all ask here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from nightfill.models.data.interactions import Interactions
 class Eligibility:
     items: Bools  # [items]
     repeats: bool  # whether a shopper may get an item that they have taken before
-    given_up: bool = True  # or one that they returned or cancelled, and hold none of
+    offers_given_up: bool = True  # or one that they returned or cancelled, and hold none of
 
     @classmethod
     def for_fills(cls, panel: Interactions) -> Self:
@@ -27,7 +27,10 @@ class Eligibility:
     def for_lists(cls, panel: Interactions, repeats: bool = True) -> Self:
         """`repeats` is the shop's setting. If true, they are still barred where hardly anyone rebuys."""
         fills = cls.for_fills(panel)
-        return cls(fills.items & panel.catalog.available, fills.repeats and repeats, given_up=False)
+        return cls(fills.items & panel.catalog.available, fills.repeats and repeats, offers_given_up=False)
+
+    def among(self, allowed: Bools) -> Self:
+        return replace(self, items=self.items & allowed)
 
     def barred(self, data: Interactions, user: int) -> Ints:
         """The items that this shopper may not get, though others may."""
@@ -37,12 +40,12 @@ class Eligibility:
         ]
         taken = data.item[own][data.target[own]]
         return np.concatenate(
-            [taken[:0] if self.repeats else taken, given_up[:0] if self.given_up else given_up % items]
+            [taken[:0] if self.repeats else taken, given_up[:0] if self.offers_given_up else given_up % items]
         )
 
     def without_given_up(self, data: Interactions, users: Ints, items: Ints) -> Ints:
         """The candidates [users, n], with -1 in place of those."""
-        if self.given_up or not len(data.given_up):
+        if self.offers_given_up or not len(data.given_up):
             return items
         pairs = users[:, None] * np.int64(len(data.catalog)) + items
         found = data.given_up[np.searchsorted(data.given_up, pairs).clip(max=len(data.given_up) - 1)]

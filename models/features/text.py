@@ -47,3 +47,15 @@ def describe_words(
     for entry in range(low, high):
         for place in range(text.lengths[data.item[entry]]):
             profile[text.words[data.item[entry], place]] = 0
+
+
+@compiled
+def overlap(text: Words, item: int, other: int) -> tuple[int, float]:
+    """The number of words that two items share, and their cosine."""
+    shared, cosine = 0, 0.0
+    for place in range(text.lengths[item]):
+        for other_place in range(text.lengths[other]):
+            if text.words[item, place] == text.words[other, other_place]:
+                shared += 1
+                cosine += text.weights[item, place] * text.weights[other, other_place]
+    return shared, cosine

@@ -1,8 +1,12 @@
 """The lists that need no training. The best serves while there is no bundle."""
 
+import copy
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
-from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features import index
@@ -18,6 +22,12 @@ class Trending:
         order = np.argsort(-trend, kind="stable")
         self.order = order[self.eligible.items[order]]
         self.shares = trend / max(float(trend.sum()), 1e-9)
+
+    def among(self, allowed: Bools, repeats: bool = True) -> Self:
+        narrow = copy.copy(self)
+        narrow.eligible = replace(self.eligible.among(allowed), repeats=self.eligible.repeats and repeats)
+        narrow.order = self.order[allowed[self.order]]
+        return narrow
 
     def recommend(self, data: Interactions, users: Ints, k: int) -> Ranking:
         """For those shoppers of `data`, which may be the panel or others of the same shop."""

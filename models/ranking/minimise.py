@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 
-def minimise(parameters: Iterable[Tensor], objective: Callable[[], Tensor]) -> None:
-    optimizer = torch.optim.LBFGS(parameters, max_iter=40, line_search_fn="strong_wolfe")
+def minimise(parameters: Iterable[Tensor], objective: Callable[[], Tensor], steps: int = 40) -> None:
+    optimizer = torch.optim.LBFGS(parameters, max_iter=steps, line_search_fn="strong_wolfe")
 
     def evaluate() -> Tensor:
         optimizer.zero_grad()

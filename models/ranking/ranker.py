@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from nightfill.models.data.arrays import Floats, Ints
+from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import NO_FILLS, Fills, Gaps
 from nightfill.models.data.interactions import Interactions
@@ -26,12 +27,26 @@ from nightfill.models.ranking.parts import NETWORKS, Reading, Request, read_line
 
 NETWORK_CANDIDATES = 200  # the candidates of a network that ranks alone: the longest list
 CPU_BATCH, GPU_BATCH = 128, 1024
+GIVEN_AT_ONCE = 128
 
 
 class Ranking(NamedTuple):
     items: Ints  # [gaps, k], best first; -1 where the shop has no more to offer
     scores: Floats
     reason_items: Ints  # an item of the shopper's that another buyer of the pick also took, or -1
+
+    def at(self, rows: Ints, columns: Ints) -> Self:
+        return type(self)(
+            self.items[rows, columns], self.scores[rows, columns], self.reason_items[rows, columns]
+        )
+
+    def reordered(self, columns: Ints) -> Self:
+        """With those columns [gaps, n] of each row."""
+        return self.at(np.arange(len(columns))[:, None], columns)
+
+    def closed_up(self, k: int) -> Self:
+        """The first k items of each row that are not -1."""
+        return self.reordered(np.argsort(self.items < 0, 1, kind="stable")[:, :k])
 
     @classmethod
     def joined(cls, parts: list[Self], k: int) -> Self:
@@ -63,6 +78,12 @@ class Ranker:
         ranker.data, ranker.in_panel = data, self.panel.numbers(data.user_ids)
         return ranker
 
+    def among(self, allowed: Bools) -> Self:
+        """With lists whose candidates are all among those items, so that even a few still fill one."""
+        ranker = copy.copy(self)
+        ranker.for_lists = self.for_lists.among(allowed)
+        return ranker
+
     def fill(self, gaps: Gaps, k: int) -> Ranking:
         """The likeliest items for each gap on its own. Their scores are confidences."""
         return self._rank(self.model.gap_blend, gaps, k, None)
@@ -86,6 +107,32 @@ class Ranker:
         if fills is None:
             fills = self.readable_fills(users) if "sasrec" in blend.parts else NO_FILLS
         return self._rank(blend, Gaps.still_open(self.data, users, self.panel.last_day), k, fills, repeats)
+
+    @torch.no_grad()
+    def rank_both(self, users: Ints, fills: Fills) -> tuple[Ranking, Ranking]:
+        """All the candidates as `recommend` and as `recommend_new` order them, from one count."""
+        model, of_all, of_new = self.model, [], []
+        new_blend = model.new_blend or model.next_blend
+        both = Blend(list(dict.fromkeys(model.next_blend.parts + new_blend.parts)), new_blend.scorer)
+        gaps = Gaps.still_open(self.data, users, self.panel.last_day)
+        for candidates, inputs in self.batches(both, gaps, fills):
+            of_all.append(_ranking(candidates, inputs, *model.next_blend(inputs).topk(CANDIDATES)))
+            if self.for_lists.repeats:
+                inputs = inputs.without_repeats()
+                of_new.append(_ranking(candidates, inputs, *new_blend(inputs).topk(CANDIDATES)))
+        return Ranking.joined(of_all, CANDIDATES), Ranking.joined(of_new or of_all, CANDIDATES)
+
+    @torch.no_grad()
+    def score(self, user: int, items: Ints) -> Floats:
+        """Any items' shares of the probability for one shopper. One that they may not get has none."""
+        # A few at a time, beside the usual candidates, which are the context that the scorer knows.
+        include = np.resize(items, (-(-len(items) // GIVEN_AT_ONCE), min(len(items), GIVEN_AT_ONCE)))
+        gaps = Gaps.still_open(self.data, np.full(len(include), user), self.panel.last_day)
+        blend, shares = self.model.next_blend, np.zeros(len(self.panel.catalog) + 1, np.float32)
+        for candidates, inputs in self.batches(blend, gaps, NO_FILLS, include):
+            given = (candidates.items[:, :, None] == include[:, None]).any(2)
+            shares[candidates.items[given]] = blend(inputs).exp().cpu().numpy()[given]
+        return shares[items]
 
     def readable_fills(self, users: Ints) -> Fills:
         if self.model.reads_fills_from is None:
@@ -120,13 +167,11 @@ class Ranker:
         for candidates, inputs in self.batches(blend, gaps, fills):
             inputs = inputs if repeats else inputs.without_repeats()
             log_shares, slots = blend(inputs).topk(k)
-            scores = log_shares.exp()
+            ranking = _ranking(candidates, inputs, log_shares, slots)
             if fills is None:
-                scores = self.model.calibration(log_shares, inputs.features_of(slots[:, 0])).sigmoid()
-            at = np.arange(len(slots))[:, None], slots.cpu().numpy()
-            reason_items = candidates.counts[(*at, c.REASON_ITEM)].astype(np.int32) - 1
-            items = np.where(inputs.real.cpu().numpy()[at], candidates.items[at], -1)
-            parts.append(Ranking(items, scores.cpu().numpy(), reason_items))
+                confidences = self.model.calibration(log_shares, inputs.features_of(slots[:, 0])).sigmoid()
+                ranking = ranking._replace(scores=confidences.cpu().numpy())
+            parts.append(ranking)
         return Ranking.joined(parts, k)
 
     def batches(
@@ -163,6 +208,13 @@ class Ranker:
             if part == "titles":
                 return read_linear(self._titles(), request, nominees)
             return read_linear(self.extractor.linear(still_open, self.model.device), request, 2 * nominees)
+
+
+def _ranking(candidates: Candidates, inputs: Inputs, log_shares: Tensor, slots: Tensor) -> Ranking:
+    at = np.arange(len(slots))[:, None], slots.cpu().numpy()
+    reason_items = candidates.counts[(*at, c.REASON_ITEM)].astype(np.int32) - 1
+    items = np.where(inputs.real.cpu().numpy()[at], candidates.items[at], -1)
+    return Ranking(items, log_shares.exp().cpu().numpy(), reason_items)
 
 
 def confident(gaps: Gaps, ranking: Ranking, threshold: float | None) -> Fills:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
+import safetensors.torch
 import torch
 
 from nightfill.models.features import columns as c
+from nightfill.models.lists.corrections import Corrections
 from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.recipe import Recipe
@@ -19,6 +21,7 @@ from nightfill.models.training.weights import dump_weights, load_weights
 
 FORMAT = 2
 STAGES = ("served", "judged")
+CORRECTIONS = "corrections.safetensors"
 RELEASED_RECIPE = {"nominees": 0}  # what its bundles left unsaid
 
 
@@ -27,6 +30,7 @@ class Bundle:
     served: Model  # trained through the last day
     judged: Model  # the same before it saw the judged days; next week starts from it
     from_scratch_on: int  # the last day of the latest training that inherited nothing
+    corrections: Corrections = field(default_factory=Corrections)
 
     @property
     def seen_through(self) -> int:
@@ -45,6 +49,7 @@ class Bundle:
             "from_scratch_on": self.from_scratch_on,
         }
         files = {"vocabulary.json": to_json(self.served.vocabulary)}
+        files[CORRECTIONS] = safetensors.torch.save(self.corrections.state_dict())
         for stage, model in zip(STAGES, (self.served, self.judged), strict=True):
             settings[stage] = {"items": len(model.vocabulary), "seen_through": model.seen_through}
             settings[f"{stage}_parts"] = {name: blend.parts for name, blend in model.blends.items()}
@@ -70,4 +75,7 @@ class Bundle:
                 model.seen_through = settings[stage]["seen_through"]
                 model.reads_fills_from, model.share = settings["reads_fills_from"], settings.get("share")
                 models.append(model)
-        return cls(models[0].to(device), models[1].to(device), settings["from_scratch_on"])
+            corrections = Corrections()
+            if CORRECTIONS in files:  # a released bundle has none
+                corrections.load_state_dict(safetensors.torch.load(files[CORRECTIONS]))
+        return cls(models[0].to(device), models[1].to(device), settings["from_scratch_on"], corrections)

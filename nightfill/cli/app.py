@@ -12,6 +12,7 @@ import typer
 
 from nightfill.cli import (
     airflow,
+    audience,
     database,
     export,
     init,
@@ -42,6 +43,7 @@ for module in (
     inputs,
     database,
     show,
+    audience,
     report,
     export,
     status,

@@ -17,42 +17,57 @@ from nightfill.errors import NightfillError
 
 if TYPE_CHECKING:
     from nightfill.database.cluster import Cluster
+    from nightfill.database.reader import Column, TextRow
 
 Format = Literal["csv", "spreadsheet", "json", "parquet"]
 ENDINGS: dict[str, Format] = {".csv": "spreadsheet", ".json": "json", ".parquet": "parquet"}
 TERMINAL_ROWS = 1000
+OutputOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", dir_okay=False, help="Write a .csv (for spreadsheets), .json or .parquet file."
+    ),
+]
+FormatOption = Annotated[
+    Format | None, typer.Option(help="Default: by the file's ending, or csv (exact values) when piped.")
+]
 
 log = logging.getLogger(__name__)
 
 
 def sql(
     query: Annotated[str, typer.Argument(help="One query, or - to read it from stdin.")],
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", dir_okay=False, help="Write a .csv (for spreadsheets), .json or .parquet file."
-        ),
-    ] = None,
-    format: Annotated[
-        Format | None, typer.Option(help="Default: by the file's ending, or csv (exact values) when piped.")
-    ] = None,
+    output: OutputOption = None,
+    format: FormatOption = None,
     home: HomeOption = None,
 ) -> None:
     """Run a read-only query: a table, or CSV when piped."""
-    from nightfill.database.export import WRITERS
     from nightfill.database.reader import streamed
 
-    opened, format = open_home(home), format or _default_format(output)
+    opened, format = open_home(home), chosen_format(format, output)
+    with streamed(opened, sys.stdin.read() if query == "-" else query) as (columns, rows):
+        write_rows(columns, rows, format, output)
+
+
+def chosen_format(format: Format | None, output: Path | None) -> Format | None:
+    """None for a table on the terminal."""
     if format == "parquet" and not output and sys.stdout.isatty():
         raise NightfillError("Parquet cannot be shown on a terminal. Add --output FILE.")
-    with streamed(opened, sys.stdin.read() if query == "-" else query) as (columns, rows):
-        if format is None:
-            print_table([column.name for column in columns], itertools.islice(rows, TERMINAL_ROWS))
-            if next(rows, None) is not None:
-                log.warning("Only the first %d rows are shown. Pipe the output for all.", TERMINAL_ROWS)
-        else:
-            with _destination(output) as sink:
-                WRITERS[format](columns, rows, sink)
+    return format or _default_format(output)
+
+
+def write_rows(
+    columns: list[Column], rows: Iterator[TextRow], format: Format | None, output: Path | None
+) -> None:
+    from nightfill.database.export import WRITERS
+
+    if format is None:
+        print_table([column.name for column in columns], itertools.islice(rows, TERMINAL_ROWS))
+        if next(rows, None) is not None:
+            log.warning("Only the first %d rows are shown. Pipe the output for all.", TERMINAL_ROWS)
+    else:
+        with _destination(output) as sink:
+            WRITERS[format](columns, rows, sink)
 
 
 def _default_format(output: Path | None) -> Format | None:

@@ -137,17 +137,27 @@ FILLS = pa.schema(
 # The event that closes a gap carries its `chance_elsewhere` too.
 ENRICHED = pa.unify_schemas([OBSERVED, pa.schema({"origin": TEXT}), FILLS])
 
+# All the shoppers' lists.
+IS_FOR_YOU = pc.field("list") == "for_you"
 RECOMMENDATIONS = pa.schema(
     {
+        "list": TEXT,
         "user_id": TEXT,
         "rank": pa.int32(),
         "item_id": TEXT,
         "score": pa.float32(),
         "source": TEXT,
         "reason": TEXT,
+        "reason_code": TEXT,
+        "reason_item_id": TEXT,
+        "due_on": DAY,
         "model_version": TEXT,
         "day": DAY,
     }
+)
+
+ITEM_LISTS = pa.schema(
+    {"list": TEXT, "product_id": TEXT, "rank": pa.int32(), "related_item_id": TEXT, "score": pa.float32()}
 )
 
 TRENDING = pa.schema(
@@ -190,6 +200,7 @@ DERIVED = {
     "fills": FILLS,
     "fills_index": SHOPPER_INDEX,
     "recommendations": RECOMMENDATIONS,
+    "item_lists": ITEM_LISTS,
     "trending": TRENDING,
 }
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from importlib import metadata
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
@@ -19,8 +19,10 @@ from nightfill.web.carts import Carts
 from nightfill.web.guard import Guard
 from nightfill.web.metrics import Timed
 from nightfill.web.pool import Pool
-from nightfill.web.shapes import Health, Problem, Suggestions, Visit
-from nightfill.web.shopper_routes import add_shopper_routes
+from nightfill.web.reranking import Reranking
+from nightfill.web.routes import add_history_route, add_list_routes
+from nightfill.web.shapes import Health, Page, Problem, ShownList, Suggestions, UserId, Visit
+from nightfill.web.shoppers import Shoppers
 
 MAX_BODY_BYTES = 4_000_000  # room for the most items, with the longest ids, with every character escaped
 REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -40,12 +42,12 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
 
 def create_app(home: Home, token: str | None) -> FastAPI:
     pool, registry = Pool(home), CollectorRegistry()
-    carts = Carts(home, pool)
-    carts.refresh()
+    shoppers, carts, reranking = Shoppers(home, pool), Carts(home, pool), Reranking(home, pool)
+    carts.predictor.refresh()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        following = asyncio.create_task(carts.follow())
+        following = asyncio.gather(carts.predictor.follow(), reranking.process.follow())
         yield
         following.cancel()
         pool.close()
@@ -60,12 +62,20 @@ def create_app(home: Home, token: str | None) -> FastAPI:
         exception_handlers={NightfillError: _unavailable, RequestValidationError: _invalid},
         telemetry={"tracing": False, "metrics": False, "logs": False},  # paths hold shoppers' ids
     )
-    add_shopper_routes(app, home, pool)
+    add_list_routes(app, home, pool, shoppers)
+    add_history_route(app, pool, shoppers)
 
     @app.post("/sessions/cart", max_body_size=MAX_BODY_BYTES)
     async def cart(visit: Visit) -> Suggestions:
         """What a visitor who has viewed these items is likely to add to the cart."""
-        return await carts.suggest(visit)
+        return await carts.suggest(visit, visit.user_id and await shoppers.find(visit.user_id))
+
+    @app.post("/users/{id:text}/rank", response_model=ShownList, max_body_size=MAX_BODY_BYTES)
+    async def rank(id: UserId, page: Page) -> Response:
+        """These items, each once, in the order that suits the shopper."""
+        return Response(
+            await reranking.rank(await shoppers.find(id), page.items), media_type="application/json"
+        )
 
     @app.get("/health", openapi_extra={"security": []})
     async def health() -> Health:

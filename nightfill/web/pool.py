@@ -49,9 +49,9 @@ class Pool:
     async def row(self, query: str, **values: object) -> dict[str, Any]:
         return dict(json.loads(await self.text(query, **values)))
 
-    async def text(self, query: str, **values: object) -> str:
-        """The JSON that the named query gives."""
-        script = SCRIPTS["settings.sql"] + SCRIPTS[f"{query}.sql"]
+    async def text(self, *parts: str, **values: object) -> str:
+        """The JSON that the query gives which is made of the named files."""
+        script = "".join(SCRIPTS[f"{part}.sql"] for part in ("settings", *parts))
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 answer = await asyncio.wrap_future(self._threads.submit(self._ask, script, values))

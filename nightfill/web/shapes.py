@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from nightfill.layouts.blocks import MAX_ID, MAX_TEXT
+from nightfill.list_settings import LIST_NAME, MAX_K
 
-MAX_ITEMS, MAX_K, MAX_PAGE = 1000, 200, 1000
+MAX_ITEMS, MAX_RANKED, MAX_PAGE = 1000, 500, 1000
 NO_NUL = r"^[^\x00]*$"  # Postgres cannot hold it, so no id has it
 
 # An email is hashed before its length counts, so a shopper's id may be longer than an item's.
@@ -20,14 +21,26 @@ class ShopperQuery(BaseModel):
     id: UserId = Field(description="The shopper's id, guest id or email, percent-encoded.")
 
 
-class ListQuery(ShopperQuery):
-    k: int | None = Field(
-        None, ge=1, le=MAX_K, description="How many items. Default: the setting recommend.k."
-    )
+class ListQuery(BaseModel):
+    k: int | None = Field(None, ge=1, le=MAX_K, description="How many items. Default: the list's own length.")
     category: Category = Field("", description="Only items of this category.")
     exclude: list[ItemId] = Field(
         default_factory=list, max_length=MAX_ITEMS, description="Items to leave out."
     )
+
+    @property
+    def narrowing(self) -> dict[str, object]:
+        return {"k": self.k, "category": self.category or None, "exclude": self.exclude}
+
+
+class ShopperListQuery(ListQuery, ShopperQuery):
+    list: str | None = Field(
+        None, pattern=LIST_NAME, description="for_you, buy_again, new_for_you, or one of the shop's own."
+    )
+
+
+class ItemListQuery(ListQuery):
+    id: ItemId = Field(min_length=1, description="The id of an item or a product, percent-encoded.")
 
 
 class PageQuery(ShopperQuery):
@@ -40,12 +53,22 @@ class Visit(BaseModel):
 
     items: list[ItemId] = Field(max_length=MAX_ITEMS, description="The items viewed so far, oldest first.")
     k: int = Field(10, ge=1, le=MAX_K, description="How many items to return.")
+    user_id: UserId | None = Field(None, description="The shopper's id, guest id or email, if it is known.")
+    exclude: list[ItemId] = Field(
+        default_factory=list, max_length=MAX_ITEMS, description="Items to leave out."
+    )
+
+
+class Page(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    items: list[ItemId] = Field(max_length=MAX_RANKED, description="The items to put in order.")
 
 
 class Suggestion(BaseModel):
     item_id: str
     score: float | None = Field(description="From 0 to 1. Compare it only within one source.")
-    source: str = Field(description="model or trending.")
+    source: str = Field(description="model, trending, most_bought, bought_together or similar.")
     reason: str | None
 
 
@@ -53,6 +76,25 @@ class Suggestions(BaseModel):
     items: list[Suggestion] = Field(description="Best first.")
     day: date = Field(description="The published night.")
     model_version: str | None = Field(description="The bundle in use. Null while there is none.")
+
+
+class ShownItem(Suggestion):
+    """With what a page needs to show it."""
+
+    reason_code: str | None
+    reason_item_id: str | None
+    due_on: date | None
+    title: str | None
+    category: str | None
+    brand: str | None
+    price: float | None
+    currency: str | None
+    url: str | None
+    image_url: str | None
+
+
+class ShownList(Suggestions):
+    items: list[ShownItem] = Field(description="In order.")  # type: ignore[assignment]
 
 
 class Entry(BaseModel):

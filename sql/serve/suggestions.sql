@@ -21,9 +21,7 @@ WITH shopper AS MATERIALIZED (
     )
 ), picks AS (
     SELECT item_id, score, source, reason FROM candidates
-    WHERE product_id NOT IN (
-        SELECT coalesce((SELECT product_id FROM items WHERE item_id = given), given) FROM unnest(%(exclude)s::text[]) AS given
-    )
+    WHERE product_id NOT IN (SELECT product_of(unnest(%(exclude)s::text[])))
     LIMIT %(k)s
 )
 SELECT row_to_json(answer)::text

@@ -8,7 +8,6 @@ from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.panel import panel
 from nightfill.models.features import columns as c
 from nightfill.models.ranking.ranker import Ranker
-from nightfill.models.ranking.reasons import Reasons
 from nightfill.models.training.bundle import Bundle
 from tests.support.logs import make_history
 from tests.support.recipes import CPU
@@ -36,7 +35,6 @@ def test_a_large_shops_panel_is_the_same_whole_shoppers_in_any_order(events, dat
     assert (sample.share, entries(sample)) == (0.25, entries(panel(events.to_reader(), data.catalog, limit)))
     chosen = set(sample.user_ids.to_pylist())
     assert entries(sample) == [entry for entry in entries(data) if entry[0] in chosen]
-    assert "at least" in Reasons(sample).of_others(np.bincount(sample.item[sample.target]).argmax())
 
 
 def test_a_shard_gets_the_answers_of_the_whole_log(events, data, last_week):

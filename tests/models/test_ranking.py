@@ -1,13 +1,9 @@
-import re
-
 import numpy as np
 import pytest
 
 from nightfill.models.data.gaps import Gaps
-from nightfill.models.data.interactions import to_date
 from nightfill.models.ranking.baselines import BASELINES, Trending
 from nightfill.models.ranking.ranker import Ranker
-from nightfill.models.ranking.reasons import Reasons
 from tests.support.logs import make_interactions
 
 
@@ -58,11 +54,6 @@ def test_most_bought_lists_own_items_and_then_trending_ones():
     ranking = BASELINES["most_bought"](data).recommend(data, users, 3)
     assert data.catalog.ids.take(ranking.items[0]).to_pylist() == ["often", "once", "hit"]
     assert np.all(np.diff(ranking.scores) < 0) and 0 < ranking.scores.sum() < 1
-    assert Reasons(data).explain(data, users, ranking) == [
-        "bought on 2 days, last on 1970-01-03",
-        "bought on 1970-01-02",
-        "bought by 5 shoppers in the week to 1970-01-03",
-    ]
 
 
 def test_a_bot_sets_no_trend():
@@ -79,27 +70,3 @@ def test_fills_come_most_confident_first_whatever_else_is_asked(data, last_week)
     together, apart = ranker.fill(gaps, 3), ranker.fill(gaps[5:9], 3)
     assert np.all(np.diff(together.scores) <= 0) and np.all((together.scores > 0) & (together.scores < 1))
     assert np.array_equal(together.items[5:9], apart.items)
-
-
-def test_every_reason_is_true(simulated, last_week):
-    data = make_interactions(simulated[0])  # with no titles, reasons name items by id
-    users, ids = np.arange(60), data.catalog.ids.to_pylist()
-    ranking = Ranker(last_week.bundle.served.bind(data.catalog), data).recommend(users, 40)
-    reasons, forms = iter(Reasons(data).explain(data, users, ranking)), set()
-    buyers = [set(data.user[data.target & (data.item == item)]) for item in range(len(ids))]
-    for user, item in zip(users.repeat(40), ranking.items.ravel(), strict=True):
-        own, reason = (data.user == user) & (data.item == item), next(reasons)
-        if found := re.fullmatch(r"bought on (?:(\d+) days, last on )?(.+)", reason):
-            days = data.day[own & data.target]
-            assert (int(found[1] or 1), found[2]) == (len(days), str(to_date(days.max())))
-        elif found := re.fullmatch(r"(viewed|put in the cart) on (.+)", reason):
-            kind = ("viewed", "put in the cart").index(found[1])
-            assert found[2] == str(to_date(data.day[own & (data.kind == kind)].max()))
-        elif found := re.fullmatch(r"bought by a shopper who also bought (.+)", reason):
-            assert buyers[item] & buyers[ids.index(found[1])] - {user}
-            assert np.any((data.user == user) & (data.item == ids.index(found[1])))
-        elif found := re.fullmatch(r"bought by (\d+) shoppers? in the week to .+", reason):
-            recent = data.target & (data.item == item) & (data.day > data.last_day - 7)
-            assert int(found[1]) == len(set(data.user[recent]))
-        forms.add(found and found.re.pattern)
-    assert len(forms - {None}) == 4

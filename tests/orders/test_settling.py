@@ -55,7 +55,7 @@ def test_units_add_up_and_a_replayed_night_knows_only_its_past(lines, night):
 
 def test_an_item_is_barred_from_its_return_until_it_is_bought_again():
     data = interactions(settle([row("purchase", "b", 1), row("return", "b", 3), row("purchase", "b", 5)]))
-    lists = Eligibility(data.seen, repeats=True, given_up=False)
+    lists = Eligibility(data.seen, repeats=True, offers_given_up=False)
     barred = [list(lists.barred(data.before(to_day(date(2024, 1, day))), 0)) for day in (3, 4, 6)]
     assert barred == [[], [1], []]
 

@@ -57,6 +57,6 @@ def write_night(home, shoppers, gone=(), suggest="tea", outputs=("fills", "lists
             ShopperTable(lake, name).update(part, pa.table({"user_id": users, "basis": users}), stale)
         lake.commit.night = night = Night(day=DAY + timedelta(days=9), outputs=outputs)
         everyone = sorted(ShopperTable(lake, "fills").index()["user_id"].to_pylist())
-        listed = {"rank": 1, "item_id": suggest, "source": "trending", "day": night.day}
+        listed = {"list": "for_you", "rank": 1, "item_id": suggest, "source": "trending", "day": night.day}
         lists = pa.Table.from_pylist([listed | {"user_id": user} for user in everyone], RECOMMENDATIONS)
         lake.replace("recommendations", lists)

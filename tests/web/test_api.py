@@ -91,7 +91,9 @@ def test_with_no_cart_model_a_visit_gets_trending_items(api):
 
 def test_of_the_cart_models_picks_only_those_in_trending_may_be_suggested(api, shop):
     with closing(Pool(shop)) as pool:
-        night = asyncio.run(pool.row("products", items=["sold out", "jam", "never seen"]))
+        night = asyncio.run(
+            pool.row("products", items=["sold out", "jam", "never seen"], user=None, exclude=[])
+        )
     assert {item: about["variant"] for item, about in night["items"].items()} == {
         "sold out": None,
         "jam": "jam",
@@ -122,7 +124,7 @@ def test_metrics_count_by_route_and_name_no_shopper(api):
 def test_requests_generated_from_the_spec_get_documented_answers_and_no_server_error(api):
     spec = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
     operations = [result.ok() for result in spec.get_all_operations()]
-    assert len(operations) == 5
+    assert len(operations) == 8
 
     @seed(0)
     @settings(max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck))

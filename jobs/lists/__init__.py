@@ -1,0 +1,1 @@
+"""What `recommend` is made of, and the lists that are made on demand."""
