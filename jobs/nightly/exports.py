@@ -11,9 +11,9 @@ from nightfill.errors import NightfillError, first_line
 from nightfill.export_settings import FOLDER, Export
 from nightfill.home import Home
 from nightfill.jobs.steps import step
+from nightfill.list_settings import ITEM_LISTS
 from nightfill.storage.store import Store
 
-ITEM_LISTS = ("bought_together", "similar")
 SHOWN = ("title", "price", "currency", "url", "image_url")
 
 log = logging.getLogger(__name__)

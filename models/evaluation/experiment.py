@@ -1,7 +1,7 @@
 """Comparing the two groups of a holdout experiment, with intervals that may be read every day.
 
-The noise is cut by regressing on what each shopper did before (CUPED: Deng et al., 2013), and the interval is
-a normal-mixture confidence sequence (Howard et al., 2021) on the relative lift.
+The noise is cut by regressing on what each shopper did before (CUPED). The interval is a normal-mixture
+confidence sequence, whose clock is the precision of the relative lift.
 """
 
 import math

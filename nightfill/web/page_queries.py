@@ -9,11 +9,11 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from nightfill.database.timeline import Timeline, assumption, read_timeline
+from nightfill.list_settings import BASES
 
 type Rows = Sequence[Row[Any]]
 
 MOST_FOUND, VISITS_A_PAGE, MOST_ROWS = 20, 8, 200
-FIRST = ("for_you", "buy_again", "new_for_you", "bought_together", "similar")
 
 SHOPPERS = f"""
 SELECT user_id FROM (
@@ -91,4 +91,4 @@ def _some_visits(timeline: Timeline, through: int) -> Timeline:
 
 def _by_list(rows: Rows) -> dict[str, Rows]:
     lists = {name: list(theirs) for name, theirs in groupby(rows, attrgetter("list"))}
-    return {name: lists[name] for name in (*FIRST, *lists) if name in lists}
+    return {name: lists[name] for name in (*BASES, *lists) if name in lists}

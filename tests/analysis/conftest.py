@@ -48,6 +48,9 @@ def history(user, visits, fill, confidence):
 def tables():
     item = {"available": True, "suggestible": True, "in_catalog": True, "price": None, "currency": None}
     listed = {"rank": 1, "item_id": "jam", "source": "model", "reason": "it is liked", "day": NIGHT}
+    listed |= {"list": "for_you", "reason_code": "also_bought", "due_on": None}
+    anns = [{"list": "buy_again", "item_id": "tea", "due_on": NIGHT + timedelta(days=3)}]
+    anns += [{"list": "new_for_you", "item_id": "odd"}, {"list": "new_for_you", "rank": 2}]
     file = {"status": "loaded", "duplicate": 0, "filtered": 3, "is_catalog": False}
     file |= {"filtered_by_reason": '{"guest": 3}'}
     week = {"list_day": NIGHT, "purchases": 10, "listed_purchases": 8}
@@ -58,7 +61,9 @@ def tables():
             item | {"item_id": "jam", "title": "Plum jam", "category": "food", "price": 4, "currency": "EUR"},
             item | {"item_id": "odd", "title": HOSTILE, "category": HOSTILE},
         ],
-        "recommendations": [listed | {"user_id": user} for user in VISITS],
+        "recommendations": [listed | {"user_id": user} for user in VISITS]
+        + [listed | {"user_id": "ann"} | row for row in anns],
+        "item_lists": [{"list": "similar", "product_id": "tea", "rank": 1, "related_item_id": "odd", "score": 1}],
         "files": [
             file
             | {"file_id": name, "path": name, "rows_read": kept + 3 + rejected, "kept": kept}

@@ -36,7 +36,7 @@ def test_fresh_means_what_status_means(shop, facts, verdict):
 
 def test_an_empty_home_has_a_report(home):
     page = write_report(home).read_text()
-    assert "No night has been published" in page and page.count("Not known yet") == 2
+    assert "No night has been published" in page and page.count("Not known yet") == 4
 
 
 def test_a_shop_with_no_bundle_has_a_report_that_names_nobody_erased(publish_shop):
@@ -59,7 +59,7 @@ def test_the_report_in_a_browser(shop, training):
         page.goto(address)
 
         assert [url for url in requests if not url.startswith("data:")] == [address] and not complaints
-        assert page.locator(".verdict").all_inner_texts() == ["No", "Yes", "Not measurably"]
+        assert page.locator(".verdict").all_inner_texts() == [*("Not known yet", "0% repeats", "Not measured"), *("No", "Yes", "Not measurably")]
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
         assert page.locator("script").count() == 0
         assert '<script>document.title="run"</script><img src=x>' in page.locator("#fills").inner_text()
