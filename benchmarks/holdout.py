@@ -17,7 +17,15 @@ from pyarrow import csv
 
 from benchmarks.measure import print_table
 from nightfill.models.data.arrays import Bools, Floats, Ints
-from nightfill.models.evaluation.experiment import LIFT, Effect, Regression, draw_control, earlier_totals, effect, totals
+from nightfill.models.evaluation.experiment import (
+    LIFT,
+    Effect,
+    Regression,
+    draw_control,
+    earlier_totals,
+    effect,
+    totals,
+)
 from nightfill.simulation import Shop
 
 EARLIER_DAYS, FORECAST_ON = 120, 14
@@ -85,7 +93,11 @@ def readings(orders: Orders, controls: list[Bools], share: float, lift: float, d
         whole = totals(orders.shopper, age, amounts[metric], span)
         for control, lost, run in zip(controls, losses, found[metric], strict=True):
             if day in (FORECAST_ON, days) or not alarm_day(run, lift):
-                sums = whole - totals(orders.shopper[lost], age[lost], amounts[metric][lost], span) if lift else whole
+                sums = (
+                    whole - totals(orders.shopper[lost], age[lost], amounts[metric][lost], span)
+                    if lift
+                    else whole
+                )
                 run[day] = effect(sums[:, :known], regression, ~control[:known], propensity)
     return found
 

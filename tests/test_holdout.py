@@ -42,8 +42,11 @@ def night(home, number, shoppers, purchases=(), logins=()):
     with home.lake.transaction() as lake:
         lake.commit.night = Night(day=day(number), events_below=1)
         rows = [row | {"event": "purchase", "day": day(row["day"])} for row in purchases]
-        part, histories = lake.append("histories", pa.Table.from_pylist(rows, HISTORIES)), ShopperTable(lake, "histories")
-        histories.update(part, pa.table({"user_id": users, "basis": users}), histories.index()["user_id"])
+        part, histories = (
+            lake.append("histories", pa.Table.from_pylist(rows, HISTORIES)),
+            ShopperTable(lake, "histories"),
+        )
+        histories.update(part, pa.table({"user_id": users, "basis": users}), histories.index()[0].combine_chunks())
         events = [
             {"number": 0, "anonymous_id": device, "user_id": user, "day": day(number)}
             | {"occurred_at": datetime.combine(day(number), time(hour), UTC)}
@@ -51,7 +54,9 @@ def night(home, number, shoppers, purchases=(), logins=()):
         ]
         lake.append("events", pa.Table.from_pylist(events, EVENTS))
         held_out = set(assign(home, lake, users).to_pylist())
-        lists = [{"list": "for_you", "user_id": u, "item_id": "tea" if u in held_out else "jam"} for u in shoppers]
+        lists = [
+            {"list": "for_you", "user_id": u, "item_id": "tea" if u in held_out else "jam"} for u in shoppers
+        ]
         lake.replace("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS))
         record_offers(home, lake)
         measure(home, lake)
@@ -76,7 +81,9 @@ def test_the_first_assignment_stands_until_the_experiment_is_renamed(home):
     night(renamed, 10, IDS[:5])
     assert (second := night(renamed, 10, IDS)) != set(CONTROL)
     assert query(home, "SELECT since, shoppers, control FROM experiment") == [(day(11), 0, None)]
-    offers = "SELECT experiment, day, item_id, shoppers FROM offers WHERE assigned_to = 'control' ORDER BY day"
+    offers = (
+        "SELECT experiment, day, item_id, shoppers FROM offers WHERE assigned_to = 'control' ORDER BY day"
+    )
     assert query(home, offers) == [
         ("holdout", day(0), "tea", len(CONTROL)),
         ("holdout", day(1), "tea", len(CONTROL)),

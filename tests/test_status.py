@@ -182,7 +182,9 @@ def test_only_later_purchases_count_and_only_against_published_lists(home, publi
     publish(home, ago(1 if published else 2))
     with home.lake.transaction() as lake:
         index = pa.table({"user_id": ["ann"], "basis": ["1"]})
-        ShopperTable(lake, "histories").update(lake.append("histories", history), index, pa.array([], "string"))
+        ShopperTable(lake, "histories").update(
+            lake.append("histories", history), index, pa.array([], "string")
+        )
         lake.append("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS))
         lake.append("trending", pa.Table.from_pylist(trending, TRENDING))
         lake.append("items", items)
@@ -192,7 +194,10 @@ def test_only_later_purchases_count_and_only_against_published_lists(home, publi
     hits = Hits.load(home.store)
     assert [(row.day, row.purchases, row.hits) for row in hits.days] == [(YESTERDAY, 3, 1)] * published
     # Each rule has one place, which it fills from what was known the night before.
-    held = [{name: (p.repeats, p.new) for name, p in {"all": c.bought, **c.rules}.items()} for c in hits.comparisons]
+    held = [
+        {name: (p.repeats, p.new) for name, p in {"all": c.bought, **c.rules}.items()}
+        for c in hits.comparisons
+    ]
     assert held == [{"all": (1, 1), "most_bought": (1, 0), "trending": (0, 1)}] * published
 
 

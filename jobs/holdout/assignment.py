@@ -17,7 +17,7 @@ def assign(home: Home, lake: Transaction, listed: pa.ChunkedArray) -> pa.Array:
     settings = home.settings.experiment
     if not (settings.holdout or lake.parts("draws")):
         return pa.array([], pa.string())
-    known = ShopperTable(lake, "histories").index()["user_id"]
+    known = ShopperTable(lake, "histories").index()["user_id"].combine_chunks()
     _follow_logins(lake, known)
     draws = lake.dataset("draws").filter(pc.field("experiment") == settings.name)
     new = listed.filter(pc.invert(pc.is_in(listed, draws.to_table(["user_id"])[0].combine_chunks())))
@@ -32,20 +32,20 @@ def assign(home: Home, lake: Transaction, listed: pa.ChunkedArray) -> pa.Array:
     return assignments.filter(pc.field("held_out"))["user_id"].combine_chunks()
 
 
-def _follow_logins(lake: Transaction, known: pa.ChunkedArray) -> None:
+def _follow_logins(lake: Transaction, known: pa.Array) -> None:
     """A guest's draw passes to the device's first login, as the rows that they had made by then did."""
     gone = pc.unique(lake.dataset("draws").to_table(["user_id"], ~USER.isin(known))[0])
     if not len(gone) or not len(logins := _first_logins(lake, gone)):
         return
-    have_logged_in = USER.isin(logins["anonymous_id"])
+    have_logged_in = USER.isin(devices := logins["anonymous_id"].combine_chunks())
     draws = lake.dataset("draws").to_table(filter=have_logged_in)
-    owners = logins["user_id"].take(pc.index_in(draws["user_id"], logins["anonymous_id"].combine_chunks()))
+    owners = logins["user_id"].take(pc.index_in(draws["user_id"], devices))
     lake.delete("draws", have_logged_in)
     lake.append("draws", draws.set_column(DRAWS.get_field_index("user_id"), "user_id", owners))
 
 
 def _first_logins(lake: Snapshot, devices: pa.Array) -> pa.Table:
-    taken_in = (NUMBER < lake.night.events_below) & (pc.field("day") <= lake.night.day)
+    taken_in = (lake.night.events_below > NUMBER) & (pc.field("day") <= lake.night.day)
     rows = lake.dataset("events").to_table(
         ["anonymous_id", "user_id", "occurred_at"], DEVICE.isin(devices) & USER.is_valid() & taken_in
     )

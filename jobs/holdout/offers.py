@@ -18,7 +18,7 @@ def record_offers(home: Home, lake: Transaction) -> None:
         return
     assignments, offers = lake.dataset("assignments"), []
     for group in ("control", "treated"):
-        shoppers = assignments.to_table(["user_id"], pc.field("assigned_to") == group)[0]
+        shoppers = assignments.to_table(["user_id"], pc.field("assigned_to") == group)[0].combine_chunks()
         if batches := [
             pa.table(batch).group_by(KEYS).aggregate([([], "count_all")])
             for batch in lake.dataset("recommendations").to_batches(KEYS, USER.isin(shoppers))

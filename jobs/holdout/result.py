@@ -66,7 +66,9 @@ def _results(lake: Snapshot, compared: pa.Table, through: date) -> list[dict[str
             earlier = np.vstack([sums[each].earlier for each in dict.fromkeys((ORDERS, metric))])
             found = effect(sums[metric].halves, Regression(earlier, days), *groups)
             difference = found.treated - found.control
-            rows.append({"metric": metric[0], "currency": metric[1], "difference": difference, **asdict(found)})
+            rows.append(
+                {"metric": metric[0], "currency": metric[1], "difference": difference, **asdict(found)}
+            )
     return rows
 
 
@@ -98,7 +100,9 @@ def _amounts(lines: pa.Table) -> dict[Metric, pa.Table]:
     paid = lines.append_column("amount", line_amounts(lines)).filter(pc.field("amount").is_valid())
     found = {ORDERS: orders}
     for currency in pc.unique(paid["currency"]).to_pylist():
-        found["net_revenue", currency] = paid.filter(pc.field("currency").isin(pa.array([currency], "string")))
+        found["net_revenue", currency] = paid.filter(
+            pc.field("currency").isin(pa.array([currency], "string"))
+        )
     return found
 
 

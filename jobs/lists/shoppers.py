@@ -45,7 +45,9 @@ class Recommender:
         picks = self.lists.pick(records, users, [offer.rule for offer in self.offers], read, plain)
         return pa.concat_tables(
             self._as_variants(
-                self.lists.rows(records, users, offer.rule, picks[offer.rule.name], self.corrections.due, plain),
+                self.lists.rows(
+                    records, users, offer.rule, picks[offer.rule.name], self.corrections.due, plain
+                ),
                 offer,
                 history,
             )

@@ -29,7 +29,10 @@ def track_hits(home: Home, lake: Snapshot, panel: Interactions) -> None:
         return
     if lake.night.day <= listed.day:
         return
-    products, columns = Products(lake.dataset("items").to_table()), ["day", *PAIR, "quantity", "price", "currency"]
+    products, columns = (
+        Products(lake.dataset("items").to_table()),
+        ["day", *PAIR, "quantity", "price", "currency"],
+    )
     since = IS_PURCHASE & (pc.field("day") > listed.day)
     lines = products.of(ShopperTable(lake, "histories").read(None, columns, since))
     of_buyers = USER.isin(pc.unique(lines["user_id"]))
@@ -42,10 +45,10 @@ def track_hits(home: Home, lake: Snapshot, panel: Interactions) -> None:
     oldest = lake.night.day - COMPARED_FOR
     hits.comparisons = [row for row in hits.comparisons if oldest < row.day <= listed.day]
 
-    held_out = lake.dataset("assignments").to_table(["user_id"], pc.field("held_out"))[0]
+    held_out = lake.dataset("assignments").to_table(["user_id"], pc.field("held_out"))[0].combine_chunks()
     lists = lists.filter(~USER.isin(held_out))
-    fees = products.as_items().filter(~pc.field("suggestible"))["item_id"]
-    lines = lines.filter(USER.isin(lists["user_id"]) & ~ITEM.isin(fees) & (pc.field("day") > oldest))
+    fees = products.as_items().filter(~pc.field("suggestible"))["item_id"].combine_chunks()
+    lines = lines.filter(USER.isin(pc.unique(lists["user_id"])) & ~ITEM.isin(fees) & (pc.field("day") > oldest))
     if len(lines) and len(for_you := lists.filter(IS_FOR_YOU)):
         rules, owned = _rules_lists(home, lake, panel, products, for_you, listed.day)
         hits.comparisons += compare(lines, lists, rules, owned)
@@ -76,7 +79,7 @@ def _rules_lists(
         for name, kind in BASELINES.items()
     }
     histories, offered, owned = ShopperTable(lake, "histories"), [], []
-    index = histories.index().filter(USER.isin(for_you["user_id"]))
+    index = histories.index().filter(USER.isin(pc.unique(for_you["user_id"])))
     for shard in shards(index, shoppers_with(lake, EVENTS_AT_ONCE)):
         history = products.of(histories.read(shard))
         owned.append(history.filter(IS_PURCHASE & (pc.field("day") <= night)).group_by(PAIR).aggregate([]))
@@ -90,7 +93,7 @@ def _rules_lists(
 
 
 def compare(lines: pa.Table, lists: pa.Table, rules: pa.Table, owned: pa.Table) -> list[Comparison]:
-    """`lines` are order lines, and the others are pairs of shopper and product, by `list` where it applies."""
+    """`lines` are order lines, and the others are pairs of shopper and product. Two of them have a `list`."""
     lines = lines.append_column("amount", line_amounts(lines))
     lines = lines.append_column("paid_in", lines["currency"].fill_null(""))
     owned = owned.append_column("repeat", pa.repeat(True, len(owned)))
@@ -102,7 +105,9 @@ def compare(lines: pa.Table, lists: pa.Table, rules: pa.Table, owned: pa.Table) 
 def _compare_day(day: date, lines: pa.Table, lists: pa.Table, rules: pa.Table) -> Comparison:
     def held(offers: pa.Table) -> dict[str, pa.Table]:
         return {
-            name: lines.join(offers.filter(pc.field("list") == name).select(PAIR), PAIR, join_type="left semi")
+            name: lines.join(
+                offers.filter(pc.field("list") == name).select(PAIR), PAIR, join_type="left semi"
+            )
             for name in sorted(pc.unique(offers["list"]).to_pylist())
         }
 
@@ -112,7 +117,9 @@ def _compare_day(day: date, lines: pa.Table, lists: pa.Table, rules: pa.Table) -
 
     visitors, in_lists, in_rules = pc.unique(lines["user_id"]), held(lists), held(rules)
     ours = by_visit(in_lists["for_you"])
-    paying = lines.filter(pc.field("amount") > 0).group_by("paid_in").aggregate([("user_id", "count_distinct")])
+    paying = (
+        lines.filter(pc.field("amount") > 0).group_by("paid_in").aggregate([("user_id", "count_distinct")])
+    )
     return Comparison(
         day=day,
         visits=len(visitors),

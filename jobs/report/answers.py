@@ -7,7 +7,12 @@ from typing import Literal, NamedTuple, Self
 from nightfill.jobs.monitoring.status import Status
 from nightfill.storage.registry import Evaluation, Training
 
-SYSTEMS = {"candidate": "Nightfill", "sasrec": "plain SASRec", "most_bought": "most bought", "trending": "trending"}
+SYSTEMS = {
+    "candidate": "Nightfill",
+    "sasrec": "plain SASRec",
+    "most_bought": "most bought",
+    "trending": "trending",
+}
 PROBLEMS_SHOWN = 2
 
 

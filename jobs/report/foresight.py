@@ -29,7 +29,11 @@ class Shares:
             part.count / whole.count,
             part.repeats / whole.repeats if whole.repeats else None,
             part.new / whole.new if whole.new else None,
-            {name: part.revenue.get(name, 0) / whole.revenue[name] for name in currencies if name in whole.revenue},
+            {
+                name: part.revenue.get(name, 0) / whole.revenue[name]
+                for name in currencies
+                if name in whole.revenue
+            },
         )
 
 

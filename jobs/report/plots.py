@@ -20,7 +20,12 @@ from nightfill.storage.registry import Evaluation, Training
 
 OBSERVED, PALE, INFERRED, RED = "#2457a6", "#7fa4df", "#b45309", "#b42318"
 INK, GREY, RULE = "#4b5565", "#7c8594", "#e4e7ec"
-STYLES = {"candidate": (OBSERVED, "o"), "sasrec": ("#0e8a7d", "s"), "most_bought": ("#7a4fb5", "D"), "trending": (GREY, "^")}
+STYLES = {
+    "candidate": (OBSERVED, "o"),
+    "sasrec": ("#0e8a7d", "s"),
+    "most_bought": ("#7a4fb5", "D"),
+    "trending": (GREY, "^"),
+}
 GAP_BINS = {"1": 1, "2-3": 2, "4-7": 4, "8-14": 8, "15-30": 15, "31-90": 31, "91+": 91}
 MOST_DAYS, MOST_WEEKS = 400, 12
 

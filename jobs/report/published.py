@@ -77,7 +77,7 @@ def read_published(home: Home) -> Published:
         shoppers = [user for user in example_shoppers(connection, SHOPPERS) if user not in erased]
         categories = rows((SQL / "queries/bought_elsewhere_by_category.sql").read_text())
         return Published(
-            picks=Picks(*rows(PICKS)[0]),
+            picks=Picks._make(rows(PICKS)[0]),
             experiment=rows("SELECT * FROM experiment"),
             model_version=connection.exec_driver_sql("SELECT model_version FROM night").scalar(),
             assumption=assumption(connection.exec_driver_sql("SELECT share_elsewhere FROM night").scalar()),

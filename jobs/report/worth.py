@@ -45,7 +45,9 @@ def _in_replay(question: str, bundle: Training | None) -> Answer:
         "Purchases and revenue are counted from the second night on."
     )
     bars = [Bar.of(name, found) for name, found in ({OURS: ours} | rules).items()]
-    return Answer(question, tone, f"In {ours.value:.1%} of visits", detail, bars, "With 95% intervals", "{:.1%}")
+    return Answer(
+        question, tone, f"In {ours.value:.1%} of visits", detail, bars, "With 95% intervals", "{:.1%}"
+    )
 
 
 def _finding(low: float, high: float) -> tuple[Tone, str]:
@@ -75,11 +77,11 @@ def earnings(experiment: Rows, is_on: bool) -> Answer:
     """It goes by revenue in the most used currency, and by orders only where there are no prices."""
     question = "Do the lists make money?"
     if not experiment:
-        detail = "The holdout begins with the next night." if is_on else (
-            "Shoppers might have bought the same without them. Set `experiment.holdout = 0.1` to find out: "
+        advice = (
+            "Shoppers might have bought the same anyway. Set `experiment.holdout = 0.1` to find out: "
             "a tenth of them then get plain best sellers."
         )
-        return Answer(question, "neutral", "Not measured", detail)
+        return Answer(question, "neutral", "Not measured", "It starts with the next night." if is_on else advice)
     row = next((row for row in experiment if row.metric == "net_revenue"), experiment[0])
     ended = "" if is_on else f" The holdout ended on {row.through}."
     if row.low is None:
@@ -87,9 +89,16 @@ def earnings(experiment: Rows, is_on: bool) -> Answer:
         return Answer(question, "neutral", "Too early to tell", detail)
     tone, _ = _finding(row.low, row.high)
     lift, low, high = (value / row.control for value in (row.difference, row.low, row.high))
-    what = "Orders" if row.metric == "orders" else f"Net revenue in {row.currency}" if row.currency else "Net revenue"
+    what = (
+        "Orders"
+        if row.metric == "orders"
+        else f"Net revenue in {row.currency}"
+        if row.currency
+        else "Net revenue"
+    )
     detail = (
-        f"{what} per shopper: {lift:+.1%} against plain best sellers (95% interval: {low:+.1%} to {high:+.1%})."
+        f"{what} per shopper: {lift:+.1%} against plain best sellers "
+        f"(95% interval: {low:+.1%} to {high:+.1%})."
         f"{_outlook(row) if is_on and tone == 'neutral' else ended}"
     )
     verdict = {"good": f"Yes, {lift:+.1%}", "bad": f"No, {lift:+.1%}", "neutral": "No clear difference"}[tone]

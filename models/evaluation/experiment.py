@@ -102,7 +102,7 @@ def effect(halves: Floats, regression: Regression, treated: Bools, propensity: F
         return Effect(*map(float, means))
 
     residual, overlap = regression.residuals(outcome), propensity * (1 - propensity)
-    scale = luck @ treated - luck.sum() * treated.mean()
+    scale = float(luck @ treated - luck.sum() * treated.mean())
     difference = float(luck @ residual / scale)
     control = float((overlap @ outcome - difference * (overlap @ treated)) / overlap.sum())
     # The first is too small if a huge buyer fell in the small group, and the second if none did.

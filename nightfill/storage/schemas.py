@@ -188,7 +188,13 @@ DRAWS = pa.schema(
 
 # These three are as the views of their names.
 ASSIGNMENTS = pa.schema(
-    {"user_id": TEXT, "assigned_to": TEXT, "assigned_on": DAY, "held_out": pa.bool_(), "propensity": pa.float64()}
+    {
+        "user_id": TEXT,
+        "assigned_to": TEXT,
+        "assigned_on": DAY,
+        "held_out": pa.bool_(),
+        "propensity": pa.float64(),
+    }
 )
 OFFERS = pa.schema(
     dict.fromkeys(("experiment", "assigned_to", "list", "item_id", "model_version"), TEXT)
@@ -229,4 +235,6 @@ DERIVED = {
     "trending": TRENDING,
 }
 
-SCHEMAS = {"deliveries": pa.schema({"delivery": TEXT})} | DELIVERED | RECORDED | DERIVED  # a Delivery, as JSON
+SCHEMAS = (
+    {"deliveries": pa.schema({"delivery": TEXT})} | DELIVERED | RECORDED | DERIVED
+)  # a Delivery, as JSON

@@ -60,7 +60,9 @@ class Page:
     async def shopper(self, asked: Asked) -> Response:
         found = await self._read(page_queries.shopper, await self._shoppers.find(asked.id), asked.skip)
         if "timeline" not in found:
-            return self._problem(404, "No such shopper", "No published shopper has that id, guest id or email.")
+            return self._problem(
+                404, "No such shopper", "No published shopper has that id, guest id or email."
+            )
         return await asyncio.to_thread(self._html, "shopper", **found)
 
     async def item(self, asked: Asked) -> Response:
@@ -77,7 +79,7 @@ class Page:
     async def _read(self, query: Callable[..., dict[str, Any] | None], *values: object) -> dict[str, Any]:
         def read(connection: Connection) -> dict[str, Any] | None:
             night = connection.exec_driver_sql("SELECT day, model_version FROM night").first()
-            return night and {"night": night, **(query(connection, *values) or {})}
+            return {"night": night, **(query(connection, *values) or {})} if night else None
 
         return await self._pool.read(read)
 
@@ -87,7 +89,12 @@ class Page:
 
 def add_page(app: FastAPI, home: Home, pool: Pool, shoppers: Shoppers, token: str | None) -> None:
     page, router = Page(home, pool, shoppers, bool(token)), APIRouter(include_in_schema=False)
-    for path, show in {"": page.search, "shopper": page.shopper, "item": page.item, "report": page.report}.items():
+    for path, show in {
+        "": page.search,
+        "shopper": page.shopper,
+        "item": page.item,
+        "report": page.report,
+    }.items():
         router.add_api_route(PAGE + path, page.route(show), name=f"page_{show.__name__}")
 
     @router.get("/")

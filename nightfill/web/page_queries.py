@@ -30,7 +30,9 @@ WHERE item_id = %(text)s OR NOT EXISTS (
 ORDER BY item_id <> %(text)s, rank, item_id LIMIT {MOST_FOUND}
 """
 BEST_SELLERS = f"SELECT items.* FROM trending JOIN items USING (item_id) ORDER BY rank LIMIT {MOST_FOUND}"
-SHOPPER = "SELECT user_id FROM enriched_history WHERE user_id = (SELECT shopper_of(%(user)s)) AND position = 1"
+SHOPPER = (
+    "SELECT user_id FROM enriched_history WHERE user_id = (SELECT shopper_of(%(user)s)) AND position = 1"
+)
 LISTS = """
 SELECT list, item_id, title, price, currency, reason, due_on FROM lists LEFT JOIN items USING (item_id)
 WHERE user_id = %(user)s ORDER BY list, rank

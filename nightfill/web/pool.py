@@ -53,7 +53,11 @@ class Pool:
     async def text(self, *parts: str, **values: object) -> str:
         """The JSON that the query gives which is made of the named files."""
         script = "".join(SCRIPTS[f"{part}.sql"] for part in ("settings", *parts))
-        return await self._answer(lambda connection: connection.exec_driver_sql(script, values).scalar(), PATIENCE_SECONDS)
+
+        def ask(connection: Connection) -> str | None:
+            return connection.exec_driver_sql(script, values).scalar()
+
+        return await self._answer(ask, PATIENCE_SECONDS)
 
     async def read[T](self, queries: Callable[[Connection], T | None]) -> T:
         """Several queries of one night, for a person, who is more patient than a storefront."""
@@ -69,7 +73,7 @@ class Pool:
         """`ask` gives None if there is no night."""
         try:
             async with asyncio.timeout(patience):
-                answer = await asyncio.wrap_future(self._threads.submit(self._ask, ask))
+                answer = await asyncio.wrap_future(self._threads.submit(lambda: self._ask(ask)))
         except (TimeoutError, DBAPIError) as error:
             if (trouble := first_line(error)) not in self._troubles:  # once an outage, not once a request
                 self._troubles.add(trouble)

@@ -63,7 +63,9 @@ def tables():
         ],
         "recommendations": [listed | {"user_id": user} for user in VISITS]
         + [listed | {"user_id": "ann"} | row for row in anns],
-        "item_lists": [{"list": "similar", "product_id": "tea", "rank": 1, "related_item_id": "odd", "score": 1}],
+        "item_lists": [
+            {"list": "similar", "product_id": "tea", "rank": 1, "related_item_id": "odd", "score": 1}
+        ],
         "files": [
             file
             | {"file_id": name, "path": name, "rows_read": kept + 3 + rejected, "kept": kept}

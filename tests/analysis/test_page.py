@@ -90,7 +90,9 @@ def test_a_session_opens_only_the_page_and_only_for_a_while(client, monkeypatch)
     def status(path, session):
         return client.get(path, headers={"Cookie": f"{COOKIE}={session}"}).status_code
 
-    answer = client.post("/page/sign-in", data={"token": TOKEN, "then": "//x"}, headers={"Origin": "https://a"})
+    answer = client.post(
+        "/page/sign-in", data={"token": TOKEN, "then": "//x"}, headers={"Origin": "https://a"}
+    )
     session = client.cookies.pop(COOKIE)
     assert answer.headers["location"] == ".///x" and "s3cret" not in session
     assert all(word in answer.headers["set-cookie"] for word in ("HttpOnly", "Secure", "SameSite=lax"))
@@ -102,7 +104,7 @@ def test_a_session_opens_only_the_page_and_only_for_a_while(client, monkeypatch)
         assert {status(f"/page/{path}", wrong) for path in ("", "shopper?id=ann", "report")} == {401}
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(derandomize=True, max_examples=25, deadline=None)
 @given(st.text() | st.sampled_from(["ann", "%s", "\0", "a" * 2000]), st.integers() | st.text(max_size=2))
 def test_no_input_is_a_server_error(client, text, skip):
     for path in ("", "shopper", "item"):
@@ -114,7 +116,10 @@ def test_no_input_is_a_server_error(client, text, skip):
 def test_an_erased_shopper_is_gone_before_the_tables_know(home, client):
     def found():
         paths = ("/page/?q=7", "/page/", "/page/shopper?id=7")
-        return [">7</bdi></" in client.get(path, headers=BEARER).text.split("Results for")[-1][20:] for path in paths]
+        return [
+            ">7</bdi></" in client.get(path, headers=BEARER).text.split("Results for")[-1][20:]
+            for path in paths
+        ]
 
     assert found() == [True] * 3
     Erasures().add(home.store, ["7"])

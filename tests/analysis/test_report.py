@@ -59,7 +59,10 @@ def test_the_report_in_a_browser(shop, training):
         page.goto(address)
 
         assert [url for url in requests if not url.startswith("data:")] == [address] and not complaints
-        assert page.locator(".verdict").all_inner_texts() == [*("Not known yet", "0% repeats", "Not measured"), *("No", "Yes", "Not measurably")]
+        assert page.locator(".verdict").all_inner_texts() == [
+            *("Not known yet", "0% repeats", "Not measured"),
+            *("No", "Yes", "Not measurably"),
+        ]
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
         assert page.locator("script").count() == 0
         assert '<script>document.title="run"</script><img src=x>' in page.locator("#fills").inner_text()

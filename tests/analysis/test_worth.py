@@ -33,8 +33,17 @@ def days():
 
 def test_shares_are_of_distinct_purchases_and_of_each_currency(days):
     found = Foresight.of(days)
-    assert (found.visits, found.currencies, list(found.rules)) == (2, ["EUR", "JPY"], ["most_bought", "trending"])
-    assert vars(found.lists["for_you"]) == {"purchases": 0.6, "repeats": 1, "new": 0.5, "revenue": {"EUR": 0.5, "JPY": 0}}
+    assert (found.visits, found.currencies, list(found.rules)) == (
+        2,
+        ["EUR", "JPY"],
+        ["most_bought", "trending"],
+    )
+    assert vars(found.lists["for_you"]) == {
+        "purchases": 0.6,
+        "repeats": 1,
+        "new": 0.5,
+        "revenue": {"EUR": 0.5, "JPY": 0},
+    }
     assert found.lists["new_for_you"].revenue == {"EUR": 0, "JPY": 1}
 
 
@@ -56,7 +65,14 @@ def test_a_lead_over_the_best_rule_must_be_beyond_chance(days, times, tone):
     ],
 )
 def test_the_holdout_is_judged_by_revenue_and_its_interval(low, high, days_left, verdict, words):
-    row = {"currency": "EUR", "control": 10, "treated": 11, "difference": 1, "since": DAY, "days_left": days_left}
+    row = {
+        "currency": "EUR",
+        "control": 10,
+        "treated": 11,
+        "difference": 1,
+        "since": DAY,
+        "days_left": days_left,
+    }
     orders = SimpleNamespace(metric="orders", low=-2, high=-1, **row)
     answer = worth.earnings([orders, SimpleNamespace(metric="net_revenue", low=low, high=high, **row)], True)
     assert answer.verdict == verdict and words in answer.detail

@@ -50,7 +50,9 @@ def test_a_holdout_and_exports_through_logins_a_rollback_a_backfill_and_an_erasu
     del first[phone], first[tablet]
     groups = dict(query(home, "SELECT user_id, assigned_to FROM assignments"))
     assert groups == first | {mixed: "left_out", "newcomer": "control"}
-    revenue = "SELECT control * control_shoppers, treated * (shoppers - control_shoppers), left_out FROM experiment"
+    revenue = (
+        "SELECT control * control_shoppers, treated * (shoppers - control_shoppers), left_out FROM experiment"
+    )
     assert query(home, revenue) == [pytest.approx((1, 1, 1)), pytest.approx((5, 8, 1))]
     [compared] = Hits.load(home.store).comparisons
     assert compared.bought.revenue == {"": 13} and compared.lists["for_you"].revenue[""] >= 8
