@@ -139,7 +139,7 @@ def test_a_shops_own_lists_keep_their_rules(shop):
             assert not times[user, item] and brand != "Acme" and item not in (IDS[12], IDS[20])
     assert not any(times[user, item] for user, items in lists(shop, "dear").items() for item in items)
     dear, usual = (sum(map(sum, lists(shop, name, "price").values())) for name in ("dear", "new_for_you"))
-    assert dear > 1.1 * usual
+    assert dear / usual > 1.1
 
 
 @pytest.mark.spark
