@@ -24,15 +24,16 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+import httpx
 import numpy as np
 import uvloop
 
 from nightfill.database.cluster import Cluster
 from nightfill.database.reader import reading
 from nightfill.home import Home
-from nightfill.web.cart_predictor import load_cart
 
 CONNECTIONS = 64
+RATES = {"lists": 1000, "named": 1000, "ranks": 20, "carts": 50}
 SESSIONS = """
 SELECT (array_agg(item_id ORDER BY position))[:1000] FROM observed_history
 GROUP BY user_id, day ORDER BY md5(user_id || day) LIMIT 2000
@@ -45,12 +46,20 @@ def requests(home: Home) -> dict[str, list[bytes]]:
     with reading(home) as connection:
         users = connection.exec_driver_sql("SELECT DISTINCT user_id FROM recommendations").scalars().all()
         sessions = connection.exec_driver_sql(SESSIONS).scalars().all()
-    get = "GET /users/{}/recommendations HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    post = "POST /sessions/cart HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-    bodies = [json.dumps({"items": items[: draw.randint(1, len(items))]}) for items in sessions]
+        items = connection.exec_driver_sql("SELECT item_id FROM trending").scalars().all()
+    get = "GET /users/{}/recommendations{} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    users = [quote(user, safe="") for user in draw.sample(users, len(users))]
+
+    def post(path: str, items: list[str]) -> bytes:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        body = json.dumps({"items": items})
+        return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
     return {
-        "lists": [get.format(quote(user, safe="")).encode() for user in draw.sample(users, len(users))],
-        "cart": [f"{post}Content-Length: {len(body)}\r\n\r\n{body}".encode() for body in bodies],
+        "lists": [get.format(user, "").encode() for user in users],
+        "named": [get.format(user, "?list=new_for_you").encode() for user in users],
+        "ranks": [post(f"/users/{user}/rank", draw.sample(items, min(100, len(items)))) for user in users],
+        "carts": [post("/sessions/cart", seen[: draw.randint(1, len(seen))]) for seen in sessions],
     }
 
 
@@ -89,7 +98,9 @@ def start(home: Home, *arguments: str) -> subprocess.Popen[str]:
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
 
 
-def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
+def measure(home: Home, port: int, rates: dict[str, int], seconds: int, at_rest: bool) -> None:
+    # It is answered once the ranker has loaded.
+    httpx.post(f"http://127.0.0.1:{port}/users/-/rank", json={"items": []}, timeout=300, trust_env=False)
     print(
         "| Requests | While | Sent | A second | p50 ms | p99 ms | Slowest ms | Errors |\n" + "|---" * 8 + "|"
     )
@@ -100,6 +111,8 @@ def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
         sent, end = itertools.cycle(prepared), time.monotonic() + seconds
         row = uvloop.run(load(port, sent, rates[kind], lambda end=end: time.monotonic() < end))
         print("|", " | ".join(map(str, [kind, "at rest", *row])), "|", flush=True)
+        if at_rest:
+            continue
         day = home.lake.snapshot().night.day + timedelta(days=1)
         with start(home, "nightly", "--full", "--day", str(day)) as night:
             row = uvloop.run(load(port, sent, rates[kind], lambda: night.poll() is None))
@@ -111,8 +124,9 @@ def measure(home: Home, port: int, rates: dict[str, int], seconds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
-    parser.add_argument("--lists", type=int, default=1000, help="requests a second; 0 skips them")
-    parser.add_argument("--carts", type=int, default=50, help="requests a second; 0 skips them")
+    for kind, rate in RATES.items():
+        parser.add_argument(f"--{kind}", type=int, default=rate, help="requests a second; 0 skips them")
+    parser.add_argument("--at-rest", action="store_true", help="run no night")
     parser.add_argument("--seconds", type=int, default=15, help="at rest")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -120,14 +134,12 @@ def main() -> None:
         home = Home.open(shutil.copytree(given.home, Path(scratch, "home"), ignore=left_out))
         if home.settings.database.url or home.settings.serve.token:
             sys.exit("Give a home that sets neither database.url nor serve.token.")
-        if given.carts and not load_cart(home):
-            sys.exit("The home has no cart bundle. Train one, or pass --carts 0.")
         try:
             start(home, "publish").communicate()
             with start(home, "serve", "--port", "0") as server:
                 try:
                     port = urlsplit(server.stdout.readline().split()[2]).port
-                    measure(home, port, {"lists": given.lists, "cart": given.carts}, given.seconds)
+                    measure(home, port, vars(given), given.seconds, given.at_rest)
                 finally:
                     server.terminate()
         finally:
