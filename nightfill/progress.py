@@ -23,6 +23,6 @@ def track[T](steps: Iterable[T], label: str) -> Iterator[T]:
     logged = time.monotonic()
     for done, step in enumerate(steps):
         if time.monotonic() - logged > LOG_EVERY_SECONDS:
-            log.info("%s: %d of %s", label, done, total or "?")
+            log.info("%s: %d %s", label, done, f"of {total}" if total else "done")
             logged = time.monotonic()
         yield step

@@ -11,7 +11,7 @@ from nightfill.jobs.nightly.enriched import history_and_fills
 from nightfill.jobs.panel import nights_panel, nights_products
 from nightfill.models.data.arrays import changes
 from nightfill.models.data.gaps import Fills
-from nightfill.models.data.interactions import Interactions
+from nightfill.models.data.interactions import Interactions, to_day
 from nightfill.models.lists.corrections import Corrections
 from nightfill.models.lists.records import Records
 from nightfill.models.lists.shopper_lists import ShopperLists
@@ -28,7 +28,11 @@ class Recommender:
             model, self.corrections = bundle.served.bind(panel.catalog), bundle.corrections
         self.reads_fills_from = model.reads_fills_from if model else None
         self.lists = ShopperLists(
-            panel, model, home.settings.recommend.repeats == "auto", self.night.baseline
+            panel,
+            model,
+            home.settings.recommend.repeats == "auto",
+            self.night.baseline,
+            to_day(self.night.day),
         )
         self.offers = offers(home.settings, self.products, panel.catalog)
 

@@ -76,7 +76,7 @@ def _describe(
     logs, count = np.log(waits), np.isfinite(waits).sum(1)
     middle = np.log(np.nanmedian(waits, 1))
     spread = np.sqrt((np.nansum((logs - middle[:, None]) ** 2, 1) + USUAL_SPREAD**2) / count)
-    shape, waited = 1.8 / spread, night - last
+    shape, waited = 1.8 / spread, (night - last).clip(0)
     median = np.exp(np.logaddexp(shape * middle, np.log(2) + shape * np.log(waited + 1e-3)) / shape)
     wait = (median - waited).clip(1)
     own = [wait, np.exp(middle), np.nanmean(waits, 1), waits[:, 0], count, spread, 1 + waited]
@@ -88,7 +88,7 @@ def _visits(night: int, data: Interactions, users: Ints, last_bought: Ints) -> I
     """How often and how lately each shopper came, since nobody buys without coming."""
     user, day = data.user[data.opens_session].astype(np.int64), data.day[data.opens_session]
     for half_life in (14, 60, 400):
-        yield 0.1 + np.bincount(user, 0.5 ** ((night - day) / half_life), len(data.user_ids))[users]
+        yield 0.1 + np.bincount(user, 0.5 ** ((night - day).clip(0) / half_life), len(data.user_ids))[users]
     stop, sessions = np.searchsorted(user, users, "right"), (user << 32) + day
-    yield 1 + night - day[stop - 1]
+    yield 1 + (night - day[stop - 1]).clip(0)
     yield 1 + stop - np.searchsorted(sessions, (users.astype(np.int64) << 32) + last_bought, "right")

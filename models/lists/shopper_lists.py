@@ -34,9 +34,18 @@ class Picks:
 
 class ShopperLists:
     def __init__(
-        self, panel: Interactions, model: Model | None, repeats: bool = True, baseline: str = "trending"
+        self,
+        panel: Interactions,
+        model: Model | None,
+        repeats: bool = True,
+        baseline: str = "trending",
+        night: int = 0,
     ) -> None:
-        """With no `model`, that baseline ranks. `repeats` is the shop's setting."""
+        """With no `model`, that baseline ranks. `repeats` is the shop's setting.
+
+        `night` is the day of the lists, if the panel ends before it.
+        """
+        self.night = max(night, panel.last_day)
         self.panel, self.baseline, self.extractor = panel, baseline, FeatureExtractor(panel)
         self.ranker = model and Ranker(model, panel, repeats, self.extractor)
         self.baselines = {name: kind(panel, repeats) for name, kind in BASELINES.items()}
@@ -73,7 +82,8 @@ class ShopperLists:
         users, (items, scores, reason_items) = users[row], picks.ranking.at(row, place)
         due_on = pa.nulls(len(items), pa.int32())
         if rule.base == BUY_AGAIN and not plain:
-            due_on = pa.array(due.days(self.panel, self.extractor.sales, records.data, users, items), "int32")
+            days = due.days(self.panel, self.extractor.sales, records.data, users, items)
+            due_on = pa.array(days.clip(self.night + 1), pa.int32())
         columns = {
             "user_id": records.data.user_ids.take(users),
             "item_id": self.panel.catalog.ids.take(items),
@@ -108,7 +118,7 @@ class ShopperLists:
             kept &= (look_up(records.purchases, users[:, None], items) >= KEEPS_BUYING) & ~self.stopped[items]
         if rule.pause_days:
             day_after = look_up(records.last_bought, users[:, None], items)
-            kept &= (day_after == 0) | (day_after + rule.pause_days <= self.panel.last_day + 1)
+            kept &= (day_after == 0) | (day_after + rule.pause_days <= self.night + 1)
         ranking = ranking._replace(items=np.where(kept, items, -1))
         if rule.weights is None:
             return ranking

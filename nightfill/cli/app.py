@@ -1,5 +1,6 @@
 """The list of commands, and how their failures reach the user."""
 
+import errno
 import io
 import logging
 import os
@@ -104,11 +105,24 @@ def run_app() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
         sys.exit(1)
-    except (NightfillError, OSError, UnicodeError) as error:
+    except OSError as error:
+        _fail(_in_words(error))
+    except (NightfillError, UnicodeError) as error:
         _fail(str(error))
     if code == INTERRUPTED:
         _fail("Interrupted. Run the command again to carry on.", INTERRUPTED)
     sys.exit(code)
+
+
+def _in_words(error: OSError) -> str:
+    if not (error.filename and error.strerror):
+        return str(error)
+    advice = {
+        errno.ENOENT: " Check the path, and make its folder first.",
+        errno.EACCES: " Run the command as its owner, or choose another place.",
+        errno.EROFS: " Mount it for writing, or choose another place.",
+    }
+    return f"Cannot use {error.filename}: {error.strerror.lower()}.{advice.get(error.errno or 0, '')}"
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:
