@@ -23,6 +23,12 @@ class Export(Section):
     def written_as(self) -> Format:
         return self.format or ENDINGS[PurePosixPath(self.to).suffix.lower()]
 
+    @property
+    def name_in_home(self) -> str | None:
+        """None if it is written elsewhere."""
+        is_elsewhere = self.to.startswith("/") or "://" in self.to
+        return None if is_elsewhere else f"{FOLDER}/{PurePosixPath(self.to)}"
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if bool(self.list) == bool(self.query):

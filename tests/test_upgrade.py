@@ -126,7 +126,7 @@ def test_a_released_home_carries_on(released, tmp_path):
     nightly(home, later)
     assert set(query(home, theirs)) == {("bob", "item-0008"), ("guest", "item-0004"), ("12.0", "item-0005")}
 
-    home = with_settings(home, 'input.ids = "resolved"')
+    home = with_settings(home, 'input.ids = "resolved"\nexperiment.holdout = 0.5')
     with pytest.raises(NightfillError, match="nightfill backfill"):
         nightly(home, later)
     with pytest.raises(NightfillError, match="needs every log"):
@@ -134,5 +134,7 @@ def test_a_released_home_carries_on(released, tmp_path):
     shutil.copytree(tmp_path / "inbox", home.inbox, dirs_exist_ok=True)
     backfill(home, later, later)
     assert set(query(home, theirs)) == {("bob", "item-0007"), ("bob", "item-0008"), ("12", "item-0005")}
+    groups = "SELECT DISTINCT assigned_to, source FROM assignments JOIN lists USING (user_id) ORDER BY 1"
+    assert query(home, groups) == [("control", "trending"), ("treated", "model")]
     with small_recipes():
         assert "current" in {evaluation.system for evaluation in train(home, later).evaluations}

@@ -70,9 +70,9 @@ def _rules_lists(
     home: Home, lake: Snapshot, panel: Interactions, products: Products, for_you: pa.Table, night: date
 ) -> tuple[pa.Table, pa.Table]:
     """What each rule would have offered those shoppers in that night, and what they had bought by then."""
-    trending = lake.dataset("trending").to_table(filter=pc.field("product_id").isin(panel.catalog.ids))
-    trending = trending.sort_by("rank")
-    order = pc.index_in(trending["product_id"], panel.catalog.ids).to_numpy()
+    trending = products.of(lake.dataset("trending").to_table(["item_id", "rank", "score"]))
+    trending = trending.filter(ITEM.isin(panel.catalog.ids)).sort_by("rank")
+    order = pc.index_in(trending["item_id"], panel.catalog.ids).to_numpy()
     repeats, k = home.settings.recommend.repeats == "auto", pc.max(for_you["rank"]).as_py()
     rules = {
         name: kind(panel, repeats).with_trend(order, trending["score"].to_numpy())

@@ -41,7 +41,7 @@ def write_exports(home: Home) -> None:
 
 
 def _write(home: Home, export: Export) -> None:
-    store, name = _destination(home, export.to)
+    store, name = _destination(home, export)
     query, values = (export.query, None) if export.query else (_list_query(export), {"list": export.list})
     with tempfile.TemporaryFile() as draft:  # so that a query that fails halfway leaves nothing there
         with streamed(home, query, values) as (columns, rows):
@@ -51,9 +51,10 @@ def _write(home: Home, export: Export) -> None:
             shutil.copyfileobj(draft, file)
 
 
-def _destination(home: Home, to: str) -> tuple[Store, str]:
-    if not (path := Path(to)).is_absolute():
-        return home.store, f"{FOLDER}/{path}"
+def _destination(home: Home, export: Export) -> tuple[Store, str]:
+    if export.name_in_home:
+        return home.store, export.name_in_home
+    path = Path(export.to)
     folder = path.parent.resolve()
     if any(folder.is_relative_to(own.resolve()) for own in (home.root, home.inbox)):
         raise NightfillError(f"It lies in the home or its inbox. Give only a name, which goes in {FOLDER}/.")

@@ -61,7 +61,7 @@ def _finding(low: float, high: float) -> tuple[Tone, str]:
 def novelty(picks: Picks | None, foresight: Foresight | None) -> Answer:
     question = "Are they repeats, or new items?"
     if not (picks and picks.picks):
-        return Answer(question, "neutral", "Not known yet", "No list has been published.")
+        return Answer(question, "neutral", "Not known yet", "It is counted from the next night's lists.")
     share = picks.repeats / picks.picks
     detail = (
         f"That much of `for_you` is what the shopper has bought before, and {picks.with_nothing_new:,} of "

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill import export_settings
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.intake.accounting import erase_events
@@ -48,7 +47,8 @@ def purge(home: Home) -> None:
     for report in home.store.list("reports"):  # each names a few shoppers
         if report.startswith("reports/report-"):
             home.store.delete(report)
-    home.store.delete(export_settings.FOLDER)
+    for name in filter(None, (export.name_in_home for export in home.settings.exports)):
+        home.store.delete(name)
     with home.lake.transaction(grace=False) as lake:
         events, broken = lake.dataset("events"), _theirs_in_any_column(lake, erased)
         devices = distinct(events.to_batches(["anonymous_id"]), "anonymous_id")

@@ -8,7 +8,7 @@ from nightfill.storage.record import SPARES
 from nightfill.storage.store import SCRATCH
 from nightfill.storage.temporary import temporary_store
 
-OWN_FOLDERS = ("lake", "bundles", "cart_bundles", "reports", "exports", SPARES, SCRATCH)
+OWN_FOLDERS = ("lake", "bundles", "cart_bundles", "reports", SPARES, SCRATCH)
 
 
 def tidy(home: Home) -> None:

@@ -13,7 +13,7 @@ from nightfill.web.page_html import PAGE, sign_in_form
 from nightfill.web.page_session import Sessions
 
 OPEN_PATHS = {"/health", "/docs", "/openapi.json"}
-WAYS_IN = {"/", PAGE.removesuffix("/"), f"{PAGE}sign-in"}  # they show nothing of the shop
+WAYS_IN = {"/", PAGE.removesuffix("/"), f"{PAGE}sign-in", f"{PAGE}sign-out"}  # they show nothing of the shop
 HOST_AND_PORT = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d*)?")
 
 

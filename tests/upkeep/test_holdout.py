@@ -21,7 +21,7 @@ lists = [{{ name = "narrow", k = 2, only = {{ items = ["item-0001", "item-0002",
 exports = [{{ to = "groups.csv", query = "TABLE assignments" }}, {{ to = "{}", list = "narrow" }}]
 """
 REASONS = """
-SELECT held_out, every(reason_code IN ('best_seller', 'in_range')), every(source = 'model')
+SELECT held_out, every(reason_code IN ('best_seller', 'others_bought', 'in_range')), every(source = 'model')
 FROM lists JOIN assignments USING (user_id) GROUP BY 1 ORDER BY 1
 """
 OFFERED = """
