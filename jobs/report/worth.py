@@ -111,6 +111,8 @@ def _outlook(row: Row[Any]) -> str:
         return " After a week, this will say how long an answer is likely to take."
     if math.isinf(row.days_left):
         return f" With this many shoppers held out, a lift of {LIFT:.0%} is unlikely ever to show."
+    if row.days_left > 365:
+        return f" A lift of {LIFT:.0%} would take over a year to show."
     if not row.days_left:
         return f" A lift of {LIFT:.0%} would probably have shown by now."
     return f" A lift of {LIFT:.0%} would probably show within {count(int(row.days_left), 'more day')}."

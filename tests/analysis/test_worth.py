@@ -61,6 +61,7 @@ def test_a_lead_over_the_best_rule_must_be_beyond_chance(days, times, tone):
         (None, None, None, "Too early to tell", "20 buyers"),
         (0.5, 1.5, 0, "Yes, +10.0%", "+5.0% to +15.0%"),
         (-1, 3, 12, "No clear difference", "within 12 more days"),
+        (-1, 3, 900, "No clear difference", "over a year"),
         (-1, 3, math.inf, "No clear difference", "unlikely ever"),
     ],
 )
