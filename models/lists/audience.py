@@ -14,8 +14,8 @@ from nightfill.models.lists.records import Records
 from nightfill.models.ranking.correction import Correction, poisson_misfit
 
 HORIZON, FEATURES = 28, 26
-NIGHTS, CAMPAIGNS, SHOPPERS = 4, 60, 300  # that it learns from: campaigns a night, and shoppers of each kind
-MAX_ENTRIES, MEAN_AGE = 2_000_000, 45 / np.log(2)
+NIGHTS, CAMPAIGNS, SHOPPERS = 8, 240, 150  # that it learns from: a week apart, in all, and of each kind
+MAX_ENTRIES, MEAN_AGE = 1_000_000, 45 / np.log(2)
 
 
 class Shoppers:
@@ -91,9 +91,11 @@ class Audience(Correction):
         """On campaigns for past nights' items. A log of under eight weeks leaves it unfitted."""
         random = np.random.default_rng(0)
         data = data.where((random.random(len(data.user_ids)) * len(data) < MAX_ENTRIES)[data.user])
-        nights = data.last_day - HORIZON - HORIZON // 2 * np.arange(NIGHTS)
+        nights = data.last_day - HORIZON - 7 * np.arange(NIGHTS)
         nights = nights[nights >= data.day.min(initial=data.last_day) + HORIZON]
-        if parts := [part for night in nights for part in _examples(data, int(night), random)]:
+        if parts := [
+            part for night in nights for part in _examples(data, int(night), CAMPAIGNS // len(nights), random)
+        ]:
             features, *columns = map(np.concatenate, zip(*parts, strict=True))
             expected, bought, weights = map(self.tensor, columns)
             self.learn(features, lambda out: weights * poisson_misfit(expected * out.exp(), bought), 100)
@@ -105,24 +107,24 @@ def buyers_after(data: Interactions, night: int) -> sparse.csr_array:
     return Records(data).summed(later, np.ones(len(data), "f"))
 
 
-def _examples(data: Interactions, night: int, random: np.random.Generator) -> Iterator[tuple[Floats, ...]]:
-    """Buyers and others are sampled apart, and weighted back to their true numbers."""
+def _examples(
+    data: Interactions, night: int, campaigns: int, random: np.random.Generator
+) -> Iterator[tuple[Floats, ...]]:
+    """Samples of the buyers and of the others, likely ones above all, weighted back to their true numbers."""
     past, later = data.through(night), buyers_after(data, night)
     if not len(past):
         return
     shoppers, known = Shoppers(past, night), np.flatnonzero(np.diff(past.start))
     sold = (shoppers.bought[1].sum(0).astype(float) + 0.01 * past.seen) ** 0.75
-    for number in range(CAMPAIGNS):
+    for number in range(campaigns):
         offered = np.zeros(len(sold), bool)
         offered[random.choice(len(sold), (1, 1, 1, 5, 40)[number % 5], p=sold / sold.sum())] = True
         if number % 5 == 2:  # the whole of that item's category, where it has one
             words = past.catalog.category_words
             offered |= (words == words[offered]).all(1) & words[offered].any()
         bought = (later @ offered.astype("f"))[known] > 0
-        kinds = [random.permutation(known[bought == kind]) for kind in (True, False)]
-        users = np.concatenate([kind[:SHOPPERS] for kind in kinds])
-        weights = np.concatenate(
-            [np.full(len(kind[:SHOPPERS]), max(1, len(kind) / SHOPPERS)) for kind in kinds]
-        )
-        is_buyer = np.isin(users, kinds[0]).astype("f")
-        yield *Campaign(shoppers, offered).describe(shoppers, users), is_buyer, weights
+        features, expected = Campaign(shoppers, offered).describe(shoppers, known)
+        of_others = (expected / (expected.sum() + 1e-9) * 2 + 1 / len(known)) * SHOPPERS
+        chance = np.where(bought, SHOPPERS / max(1, bought.sum()), of_others).clip(max=1)
+        kept = random.random(len(known)) < chance
+        yield features[kept], expected[kept], bought[kept].astype("f"), 1 / chance[kept]
