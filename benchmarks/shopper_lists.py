@@ -147,13 +147,13 @@ def times(data: Interactions, first: int, model: Model) -> Iterator[Row]:
 if __name__ == "__main__":
     options, jobs = add_cache_option(parser(__doc__)), {job.__name__: job for job in (shoppers, fills, times)}
     options.add_argument("--jobs", nargs="+", choices=jobs, default=list(jobs))
-    given = options.parse_args()
+    options.add_argument("--max-epochs", type=int, help="of the networks")
+    given, recipe = options.parse_args(), RECIPES["default"]
+    recipe = recipe.with_networks(max_epochs=given.max_epochs) if given.max_epochs else recipe
     log, first_day = load(given.folder, given.name), to_day(DATA_SETS[given.name].scored_from)
     files = Cache(given.cache).get(
         ("bundle", given.name),
-        lambda: train_challenger(
-            log.before(first_day), RECIPES["default"], None, given.device, quietly
-        ).bundle.files(),
+        lambda: train_challenger(log.before(first_day), recipe, None, given.device, quietly).bundle.files(),
     )
     served = Bundle.load(files, given.device).served.bind(log.catalog)
     rows = [row for job in given.jobs for row in jobs[job](log, first_day, served)]

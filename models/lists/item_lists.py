@@ -23,7 +23,7 @@ BOUGHT_TOGETHER, SIMILAR = ITEM_LISTS = ("bought_together", "similar")
 FEATURES, ANCHORS_AT_ONCE = p.COLUMNS + 13, 512
 QUERIES, STRETCHES, LATEST_SHARE = 4000, 5, 0.25  # that the corrections learn from
 # What buyers go on to take is mostly best sellers, so `similar` discounts those and favours like words.
-POPULARITY_DISCOUNT, TEXT_BONUS = 0.3, 1.0
+POPULARITY_DISCOUNT, TEXT_BONUS = 0.4, 2.0
 LAST = 30.0  # the penalty of what should only fill a list up
 
 
