@@ -77,7 +77,7 @@ def accuracy(bundle: Training | None) -> Answer:
     behind = [name for name, rival in rivals if ours.high < rival.low]
     level = [name for name, _ in rivals if name not in ahead + behind]
     findings = {"Clearly ahead of": ahead, "Clearly behind": behind, "Within chance of": level}
-    detail = " ".join(f"{finding} {', '.join(names)}." for finding, names in findings.items() if names)
+    detail = " ".join(f"{finding} {_in_words(names)}." for finding, names in findings.items() if names)
     detail += f" Judged on {count(ours.queries, 'visit')} that the model had not seen."
     bars = [Bar.of(*each) for each in scores]
     if behind:
@@ -110,6 +110,10 @@ def enrichment(bundle: Training | None) -> Answer:
 def _unknown(question: str, bundle: Training | None, meanwhile: str) -> Answer:
     detail = "The current model has no scores." if bundle else f"No model is trained yet, so {meanwhile}."
     return Answer(question, "neutral", "Not known yet", detail)
+
+
+def _in_words(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def count(number: int, noun: str) -> str:

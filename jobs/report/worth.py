@@ -35,7 +35,8 @@ def purchases_held(foresight: Foresight | None, bundle: Training | None) -> Answ
 def _in_replay(question: str, bundle: Training | None) -> Answer:
     """Until a second night has been run, the training's replay is all that there is."""
     rules = {RULES[name]: found for name in RULES if (found := score(bundle, name, "hr@10"))}
-    if not (ours := score(bundle, "candidate", "hr@10")) or not rules:
+    ours = score(bundle, "for_you", "hr@10", "lists") or score(bundle, "candidate", "hr@10")  # of an older one
+    if not (ours and rules):
         return Answer(question, "neutral", "Not known yet", "It is counted from the second night on.")
     best = max(rules, key=lambda name: rules[name].value)
     tone, finding = _finding(ours.low - rules[best].high, ours.high - rules[best].low)

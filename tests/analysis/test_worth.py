@@ -77,3 +77,11 @@ def test_the_holdout_is_judged_by_revenue_and_its_interval(low, high, days_left,
     orders = SimpleNamespace(metric="orders", low=-2, high=-1, **row)
     answer = worth.earnings([orders, SimpleNamespace(metric="net_revenue", low=low, high=high, **row)], True)
     assert answer.verdict == verdict and words in answer.detail
+
+
+def test_before_a_second_night_the_replay_answers(training):
+    bundle = training(candidate=0.5, most_bought=0.49)
+    bundle.evaluations = [row.model_copy(update={"metric": "hr@10"}) for row in bundle.evaluations]
+    answer = worth.purchases_held(None, bundle)
+    assert (answer.tone, answer.verdict) == ("neutral", "In 50.0% of visits")
+    assert "their own most bought, reached 49.0%" in answer.detail
