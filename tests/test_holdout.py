@@ -46,7 +46,9 @@ def night(home, number, shoppers, purchases=(), logins=()):
             lake.append("histories", pa.Table.from_pylist(rows, HISTORIES)),
             ShopperTable(lake, "histories"),
         )
-        histories.update(part, pa.table({"user_id": users, "basis": users}), histories.index()[0].combine_chunks())
+        histories.update(
+            part, pa.table({"user_id": users, "basis": users}), histories.index()[0].combine_chunks()
+        )
         events = [
             {"number": 0, "anonymous_id": device, "user_id": user, "day": day(number)}
             | {"occurred_at": datetime.combine(day(number), time(hour), UTC)}

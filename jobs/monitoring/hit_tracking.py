@@ -48,7 +48,9 @@ def track_hits(home: Home, lake: Snapshot, panel: Interactions) -> None:
     held_out = lake.dataset("assignments").to_table(["user_id"], pc.field("held_out"))[0].combine_chunks()
     lists = lists.filter(~USER.isin(held_out))
     fees = products.as_items().filter(~pc.field("suggestible"))["item_id"].combine_chunks()
-    lines = lines.filter(USER.isin(pc.unique(lists["user_id"])) & ~ITEM.isin(fees) & (pc.field("day") > oldest))
+    lines = lines.filter(
+        USER.isin(pc.unique(lists["user_id"])) & ~ITEM.isin(fees) & (pc.field("day") > oldest)
+    )
     if len(lines) and len(for_you := lists.filter(IS_FOR_YOU)):
         rules, owned = _rules_lists(home, lake, panel, products, for_you, listed.day)
         hits.comparisons += compare(lines, lists, rules, owned)

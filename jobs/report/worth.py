@@ -35,7 +35,9 @@ def purchases_held(foresight: Foresight | None, bundle: Training | None) -> Answ
 def _in_replay(question: str, bundle: Training | None) -> Answer:
     """Until a second night has been run, the training's replay is all that there is."""
     rules = {RULES[name]: found for name in RULES if (found := score(bundle, name, "hr@10"))}
-    ours = score(bundle, "for_you", "hr@10", "lists") or score(bundle, "candidate", "hr@10")  # of an older one
+    ours = score(bundle, "for_you", "hr@10", "lists") or score(
+        bundle, "candidate", "hr@10"
+    )  # of an older one
     if not (ours and rules):
         return Answer(question, "neutral", "Not known yet", "It is counted from the second night on.")
     best = max(rules, key=lambda name: rules[name].value)
@@ -82,7 +84,9 @@ def earnings(experiment: Rows, is_on: bool) -> Answer:
             "Shoppers might have bought the same anyway. Set `experiment.holdout = 0.1` to find out: "
             "a tenth of them then get plain best sellers."
         )
-        return Answer(question, "neutral", "Not measured", "It starts with the next night." if is_on else advice)
+        return Answer(
+            question, "neutral", "Not measured", "It starts with the next night." if is_on else advice
+        )
     row = next((row for row in experiment if row.metric == "net_revenue"), experiment[0])
     ended = "" if is_on else f" The holdout ended on {row.through}."
     if row.low is None:
