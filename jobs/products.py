@@ -11,6 +11,7 @@ FLAGS = ("available", "suggestible", "in_catalog")
 class Products:
     def __init__(self, items: pa.Table) -> None:
         self.items = items
+        self._choices: dict[bool, tuple[pa.Table, pa.Table]] = {}
         self.has_variants = bool(pc.any(pc.not_equal(items["item_id"], items["product_id"])).as_py())
 
     def as_items(self) -> pa.Table:
@@ -37,13 +38,11 @@ class Products:
         """
         if not self.has_variants:
             return products
-        variants = self.items.filter(
-            pc.field("suggestible") & (pc.field("available") | pc.scalar(not on_sale))
-        )
+        variants, best_sellers = self._variants(on_sale)
         asked = pa.table({"pair": pa.arange(0, len(users)), "user_id": users, "product_id": products})
-        choices = asked.join(
-            variants.select(["product_id", "item_id", "purchases"]), "product_id", join_type="inner"
-        )
+        met = self.of(history.select(["user_id", "item_id"])).rename_columns({"item_id": "product_id"})
+        met = asked.join(met, ["user_id", "product_id"], join_type="left semi")  # only they have a choice
+        choices = met.join(variants, "product_id", join_type="inner")
         owned = {
             "bought": IS_OBSERVED & (pc.field("event") == "purchase"),
             "returned": IS_REVERSAL,
@@ -57,4 +56,16 @@ class Products:
         if on_sale:
             choices = choices.filter(pc.field("bought").is_valid() | pc.field("returned").is_null())
         best = choices.sort_by([(name, "descending") for name in ("bought", "seen", "purchases", "item_id")])
-        return best["item_id"].take(pc.index_in(asked["pair"], best["pair"])).combine_chunks()
+        own = best["item_id"].take(pc.index_in(asked["pair"], best["pair"]))
+        usual = best_sellers["item_id"].take(pc.index_in(products, best_sellers["product_id"]))
+        return pc.if_else(pc.is_in(asked["pair"], met["pair"]), own, usual).combine_chunks()
+
+    def _variants(self, on_sale: bool) -> tuple[pa.Table, pa.Table]:
+        """Those that may be chosen, and the best seller of each product among them."""
+        if on_sale not in self._choices:
+            is_open = pc.field("suggestible") & (pc.field("available") | pc.scalar(not on_sale))
+            variants = self.items.filter(is_open).select(["product_id", "item_id", "purchases"])
+            variants = variants.sort_by([("purchases", "descending"), ("item_id", "descending")])
+            firsts = pc.index_in(pc.unique(variants["product_id"]), variants["product_id"])
+            self._choices[on_sale] = variants, variants.take(firsts)
+        return self._choices[on_sale]

@@ -33,6 +33,10 @@ class Filter(Section):
     min_price: Price | None = None
     max_price: Price | None = None
 
+    @property
+    def reads_prices(self) -> bool:
+        return self.min_price is not None or self.max_price is not None
+
     @model_validator(mode="after")
     def _can_match(self) -> Self:
         if all(getattr(self, name) is None for name in Filter.model_fields):
@@ -57,6 +61,11 @@ class ShopList(Section):
     pause_days: int = Field(0, ge=0, le=36_500)
     revenue_weight: float = Field(0, ge=0, le=1)
     max_alike: int | None = Field(None, ge=1, le=10)
+
+    @property
+    def reads_prices(self) -> bool:
+        filters = filter(None, (self.only, self.never, self.promote))
+        return bool(self.revenue_weight) or any(one.reads_prices for one in filters)
 
     @model_validator(mode="after")
     def _slots_fit(self) -> Self:

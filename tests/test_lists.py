@@ -36,6 +36,10 @@ max_per_category = 2
 promote = {{ items = {IDS[1:4]}, slots = [5, 2] }}
 
 [[lists]]
+name = "short"
+k = 3
+
+[[lists]]
 name = "dear"
 revenue_weight = 1
 pause_days = 60
@@ -121,8 +125,7 @@ def test_the_built_in_lists_hold_what_they_say(shop):
         "for_you",
         "buy_again",
         "new_for_you",
-        "email",
-        "dear",
+        "short",  # the others read prices, which this log lacks
     }
 
 

@@ -19,9 +19,13 @@ class Reranker:
 
     def __init__(self, home: Home, version: str) -> None:
         lake = home.lake.snapshot()
-        panel, self.products = panel_of_night(home, lake), nights_products(lake)
+        panel, items = panel_of_night(home, lake), nights_products(lake).items
         model = load_bundle(home, version).served.bind(panel.catalog)
         self.ranker = Ranker(model, panel, home.settings.recommend.repeats == "auto")
+        # Arrow would hash the whole catalog anew for each request.
+        numbers = pc.index_in(items["product_id"], panel.catalog.ids).to_pylist()
+        ids = items["product_id"].to_pylist() + items["item_id"].to_pylist()
+        self.numbers: dict[object, int] = dict(zip(ids, 2 * numbers, strict=True))
         if len(panel):  # so that no visitor waits for what the first call sets up
             self.ranker.score(int(panel.user[0]), panel.item[:1])
 
@@ -29,12 +33,11 @@ class Reranker:
         self, user_id: str, history: Mapping[str, Sequence[object]], items: Sequence[str]
     ) -> list[float]:
         """`history` has the columns of HISTORY, oldest first. An unknown item scores zero."""
-        events, panel, scores = pa.table(history, HISTORY), self.ranker.panel, np.zeros(len(items))
+        taken, scores = pa.array(map(self.numbers.get, history["item_id"]), pa.int32()), np.zeros(len(items))
+        events = pa.table(history, HISTORY).append_column("item", taken)
         events = events.append_column("user_id", pa.repeat(user_id, len(events)))
-        theirs = panel.others(self.products.of(events.append_column("position", pa.arange(0, len(events)))))
-        given = pa.table({"item_id": pa.array(items, pa.string())})
-        products = pc.coalesce(self.products.of(given)["item_id"], given["item_id"])
-        asked = pc.index_in(products, panel.catalog.ids).fill_null(-1).to_numpy()
+        theirs = self.ranker.panel.others(events.append_column("position", pa.arange(0, len(events))))
+        asked = np.array([self.numbers.get(item, -1) for item in items], int)
         if len(theirs) and (known := asked >= 0).any():
             scores[known] = self.ranker.for_others(theirs).score(0, asked[known])
         return list(scores.tolist())

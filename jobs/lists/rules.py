@@ -25,6 +25,7 @@ class Offer:
 
     rule: Rule
     products: Products
+    promoted: Products | None = None  # in its promoted slots
 
 
 def offers(settings: Settings, products: Products, catalog: Catalog) -> list[Offer]:
@@ -35,17 +36,21 @@ def offers(settings: Settings, products: Products, catalog: Catalog) -> list[Off
 
 
 def past_rules(settings: Settings, products: Products, past: Interactions) -> list[Rule]:
-    """In a night of a replay. Nothing later may reach it, so it has its own stock and the prices paid."""
+    """In a night of a replay. Nothing later may reach it, so it has its own stock and the prices paid.
+
+    A catalog has only today's prices, so where the log has none, a list that reads them is left out.
+    """
     items = products.items
     product = pc.index_in(items["product_id"], past.catalog.ids).to_numpy()
     paid, sales = np.full(len(past.catalog), np.nan), np.flatnonzero(past.price)
     sales = sales[np.argsort(past.day[sales], kind="stable")]
     paid[past.item[sales]] = past.price[sales].astype(float).round(4)
-    listed = pc.if_else(items["in_catalog"], items["price"], None)
-    price = pc.coalesce(pa.array(paid[product], from_pandas=True), listed)
+    price = pa.array(paid[product], from_pandas=True)
     then = items.drop_columns(["price", "available"]).append_column("price", price)
     then = then.append_column("available", [past.catalog.available[product]])
-    return [offer.rule for offer in offers(settings, Products(then), past.catalog)]
+    unpriced = {own.name for own in settings.lists if own.reads_prices and not len(sales)}
+    rules = (offer.rule for offer in offers(settings, Products(then), past.catalog))
+    return [rule for rule in rules if rule.name not in unpriced]
 
 
 def warn_of_empty_rules(offered: list[Offer]) -> None:
@@ -65,7 +70,7 @@ def conditions(wanted: Filter, items: pa.Table) -> list[Bools]:
     if wanted.items:
         ids = pa.array([given.strip() for given in wanted.items])
         met.append(pc.or_(pc.is_in(items["item_id"], ids), pc.is_in(items["product_id"], ids)))
-    if wanted.min_price is not None or wanted.max_price is not None:
+    if wanted.reads_prices:
         low, high = wanted.min_price or 0, np.inf if wanted.max_price is None else wanted.max_price
         met.append(pc.and_(pc.greater_equal(items["price"], low), pc.less_equal(items["price"], high)))
     return [column.fill_null(False).to_numpy() for column in met]
@@ -100,9 +105,9 @@ def _offer(own: ShopList, max_alike: int, items: pa.Table, catalog: Catalog) -> 
         pause_days=own.pause_days,
         weights=_prices(items, product, len(catalog)) ** own.revenue_weight if own.revenue_weight else None,
     )
-    return Offer(
-        rule, Products(items.drop_columns("available").append_column("available", [allowed | promoted]))
-    )
+    items = items.drop_columns("available")
+    usual, featured = (Products(items.append_column("available", [flags])) for flags in (allowed, promoted))
+    return Offer(rule, usual, featured if own.promote else None)
 
 
 def _categories(items: pa.Table, catalog: Catalog) -> Ints:

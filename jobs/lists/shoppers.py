@@ -9,7 +9,7 @@ from nightfill.jobs.bundles import load_bundle
 from nightfill.jobs.lists.rules import Offer, offers
 from nightfill.jobs.nightly.enriched import history_and_fills
 from nightfill.jobs.panel import nights_panel, nights_products
-from nightfill.models.data.arrays import changes
+from nightfill.models.data.arrays import places_in_rows
 from nightfill.models.data.gaps import Fills
 from nightfill.models.data.interactions import Interactions, to_day
 from nightfill.models.lists.corrections import Corrections
@@ -48,7 +48,7 @@ class Recommender:
         read = _readable_fills(self.products.of(fills), theirs, self.reads_fills_from)
         picks = self.lists.pick(records, users, [offer.rule for offer in self.offers], read, plain)
         return pa.concat_tables(
-            self._as_variants(
+            self._finished(
                 self.lists.rows(
                     records, users, offer.rule, picks[offer.rule.name], self.corrections.due, plain
                 ),
@@ -58,19 +58,31 @@ class Recommender:
             for offer in self.offers
         )
 
-    def _as_variants(self, rows: pa.Table, offer: Offer, history: pa.Table) -> pa.Table:
-        columns = {name: rows[name].combine_chunks() for name in rows.column_names}
-        columns["item_id"] = offer.products.variants(columns["user_id"], columns["item_id"], history, True)
-        cited = self.products.variants(columns["user_id"], columns["reason_item_id"], history, False)
-        # Numbered after this, so that a product with no variant to offer leaves no hole.
-        rows = pa.table(columns | {"reason_item_id": cited}).filter(pc.field("item_id").is_valid())
-        place = np.arange(len(rows))
-        opens = changes(pc.rank(rows["user_id"], tiebreaker="dense").to_numpy())
+    def _finished(self, rows: pa.Table, offer: Offer, history: pa.Table) -> pa.Table:
+        if self.products.has_variants:
+            rows = self._with_variants(rows, offer, history)
         facts = {"list": offer.rule.name, "model_version": self.night.bundle, "day": self.night.day}
         for name, value in facts.items():
             rows = rows.append_column(name, pa.repeat(value, len(rows)))
-        rows = rows.append_column("rank", [place + 1 - np.maximum.accumulate(place * opens)])
-        return rows.select(RECOMMENDATIONS.names).cast(RECOMMENDATIONS)
+        # Numbered only now, so that a product with no variant to offer leaves no hole.
+        ranks = 1 + places_in_rows(pc.rank(rows["user_id"], tiebreaker="dense").to_numpy())
+        return rows.append_column("rank", [ranks]).select(RECOMMENDATIONS.names).cast(RECOMMENDATIONS)
+
+    def _with_variants(self, rows: pa.Table, offer: Offer, history: pa.Table) -> pa.Table:
+        columns = {name: rows[name].combine_chunks() for name in rows.column_names}
+        users, products, items = columns["user_id"], columns["item_id"], self.products.items
+        variants = offer.products.variants(users, products, history, on_sale=True)
+        if offer.promoted:
+            promoted = offer.promoted.variants(users, products, history, on_sale=True)
+            variants = pc.if_else(pc.equal(columns["reason_code"], "promoted"), promoted, variants)
+        cited = self.products.variants(users, columns["reason_item_id"], history, on_sale=False)
+        citing = self.lists.reasons.citing(pc.index_in(cited, items["item_id"]), items["title"])
+        changed = {
+            "item_id": variants,
+            "reason_item_id": cited,
+            "reason": pc.coalesce(citing, rows["reason"]),
+        }
+        return pa.table(columns | changed).filter(variants.is_valid())
 
 
 def _readable_fills(fills: pa.Table, theirs: Interactions, threshold: float | None) -> Fills:

@@ -31,6 +31,12 @@ def changes(*columns: Ints) -> Bools:
     return changed
 
 
+def places_in_rows(keys: Ints) -> Ints:
+    """0, 1, ... along each run of equal keys."""
+    places = np.arange(len(keys))
+    return np.asarray(places - np.maximum.accumulate(places * changes(keys)))
+
+
 def hash_texts(texts: Iterable[str]) -> Ints:
     return np.array([zlib.crc32(text.encode()) for text in texts], np.int64)
 

@@ -57,12 +57,14 @@ class Interactions:
     def from_history(cls, history: pa.Table, catalog: Catalog) -> Self:
         """From rows with the HISTORY_COLUMNS, in any order.
 
-        `price`, LEDGER_COLUMNS and REVERSALS are optional.
+        `price`, LEDGER_COLUMNS and REVERSALS are optional. A column `item` may give the items' numbers.
         """
         user_ids = pc.unique(history["user_id"]).sort()
         numbered = {
             "user": pc.index_in(history["user_id"], user_ids),
-            "item": pc.index_in(history["item_id"], catalog.ids),
+            "item": history["item"]
+            if "item" in history.column_names
+            else pc.index_in(history["item_id"], catalog.ids),
             "day": history["day"].cast(pa.int32()),
             "kind": pc.index_in(history["event"], pa.array(KINDS + REVERSALS)),
             "position": history["position"],

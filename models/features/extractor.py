@@ -81,7 +81,7 @@ class FeatureExtractor:
         places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
         stands_for = (share or self.panel.share) / self.panel.share
-        shop = (*logs, self.sales, self.titles, self.categories, self.trending)
+        shop = (*logs, self.sales, self.titles, self.categories, self.trending[eligible.items[self.trending]])
         threads = torch.get_num_threads()
         parts = (
             np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)

@@ -67,8 +67,10 @@ def find_partners(
         counts[touch(slots, touched, anchor), CHOSEN] = 1
         _count(baskets, anchor, tonight, BASKETS, counts, slots, touched)
         _count(shoppers, anchor, tonight, SHOPPERS, counts, slots, touched)
-        _match(titles, anchor, TITLE, counts, slots, touched)
-        _match(categories, anchor, CATEGORY, counts, slots, touched)
+        # An item that has never sold has only its words, so they are followed much further.
+        holders = READ_HOLDERS * (1 if baskets.item_start[anchor + 1] > baskets.item_start[anchor] else 20)
+        _match(titles, anchor, holders, TITLE, counts, slots, touched)
+        _match(categories, anchor, READ_HOLDERS, CATEGORY, counts, slots, touched)
         chosen = _select(counts, slots, touched, popularity, trending, allowed)
         for place, item in enumerate(chosen):
             partners[row, place], out[row, place] = item, counts[slots[item], :COLUMNS]
@@ -101,10 +103,12 @@ def _count(
 
 
 @compiled
-def _match(text: Words, anchor: int, column: int, counts: Floats, slots: Ints, touched: Ints) -> None:
+def _match(
+    text: Words, anchor: int, holders: int, column: int, counts: Floats, slots: Ints, touched: Ints
+) -> None:
     for own in range(text.lengths[anchor]):
         word = text.words[anchor, own]
-        for place in range(text.start[word], min(text.start[word + 1], text.start[word] + READ_HOLDERS)):
+        for place in range(text.start[word], min(text.start[word + 1], text.start[word] + holders)):
             match = text.weights[anchor, own] * text.holder_weights[place]
             counts[touch(slots, touched, text.holders[place]), column] += match
 

@@ -49,11 +49,14 @@ class ItemLists:
         self.allowed, self.stopped = Eligibility.for_lists(panel).items, stopped_selling(panel, sales)
         self.groups = _groups(panel, fills)
         self.sold, latest = np.diff(sales.start) > 0, sales.start[1:][np.diff(sales.start) > 0] - 1
-        self.facts = np.zeros((len(self.sold), 7), "f")  # four counts, two ages and the price
+        facts = np.zeros((len(self.sold), 7), "f")  # four counts, two ages and the price
         silence, age = panel.last_day - sales.day[[latest, sales.start[:-1][self.sold]]]
         known = sales.before[latest] * DECAY[silence], silence + 1, age + 1, sales.prices[latest, 2]
-        self.facts[self.sold] = np.column_stack(known)
-        self.popularity = self.facts[:, 2] + 0.1 * self.facts[:, 3] + 0.1
+        facts[self.sold] = np.column_stack(known)
+        self.facts, self.popularity = np.log(facts + 0.1), facts[:, 2] + 0.1 * facts[:, 3] + 0.1
+        self.shares = self.popularity / self.popularity.sum()
+        self.powers = self.popularity ** np.array([[power] for _, power, _ in p.QUOTAS], "f")
+        self.trending = extractor.trending[self.allowed[extractor.trending]]
 
     def rank(
         self, anchors: Ints, corrections: dict[str, Correction], k: int
@@ -78,13 +81,11 @@ class ItemLists:
 
     def describe(self, anchors: Ints) -> tuple[Ints, Floats, Floats]:
         """The candidates, their counts and their features."""
-        shop, powers = self.extractor, np.array([[power] for _, power, _ in p.QUOTAS], "f")
-        trending = shop.trending[self.allowed[shop.trending]][: 2 * p.PARTNERS]
+        shop, facts = self.extractor, self.facts
         text = shop.titles, shop.categories
         partners, counts = p.find_partners(
-            *self.groups, *text, shop.panel.last_day, self.popularity**powers, trending, self.allowed, anchors
+            *self.groups, *text, shop.panel.last_day, self.powers, self.trending, self.allowed, anchors
         )
-        facts = np.log(self.facts + 0.1)
         features = np.empty((*partners.shape, FEATURES), "f")
         features[..., : p.TITLE], features[..., p.TITLE : p.COLUMNS] = (
             np.log(counts[..., : p.TITLE] + 0.01),
@@ -98,8 +99,7 @@ class ItemLists:
     def prior(self, name: str, partners: Ints, counts: Floats) -> Floats:
         """The plain counts, with best sellers of like words where they are few."""
         first = p.BASKETS if name == BOUGHT_TOGETHER else p.SHOPPERS
-        share = self.popularity[partners] / self.popularity.sum()
-        guess = share * (1 + 20 * (counts[..., p.TITLE] + counts[..., p.CATEGORY]))
+        guess = self.shares[partners] * (1 + 20 * (counts[..., p.TITLE] + counts[..., p.CATEGORY]))
         return np.asarray(np.log(counts[..., first + p.SEASON] + 0.2 * counts[..., first + p.EVER] + guess))
 
 

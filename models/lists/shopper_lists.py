@@ -1,13 +1,13 @@
 """Every list of a shopper. The night, the API and the weekly scores all go through here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
-from nightfill.models.data.arrays import Bools, Ints
+from nightfill.models.data.arrays import Bools, Ints, places_in_rows
 from nightfill.models.data.gaps import Fills
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features.extractor import FeatureExtractor
@@ -16,7 +16,7 @@ from nightfill.models.lists.arranging import fill_places, stopped_selling
 from nightfill.models.lists.due import Due
 from nightfill.models.lists.reasons import Reasons
 from nightfill.models.lists.records import Records, look_up
-from nightfill.models.lists.rule import BASES, BUY_AGAIN, NEW_FOR_YOU, Rule
+from nightfill.models.lists.rule import BASES, BUY_AGAIN, FOR_YOU, NEW_FOR_YOU, Rule
 from nightfill.models.ranking.baselines import BASELINES
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker, Ranking
@@ -59,20 +59,14 @@ class ShopperLists:
         self, records: Records, users: Ints, rules: Sequence[Rule], fills: Fills, plain: bool = False
     ) -> dict[str, Picks]:
         """`fills` are those that SASRec reads. With `plain`, each list holds best sellers under its rule."""
-        rankings: dict[bytes, Mapping[str, Ranking]] = {}
+        data = records.data
+        unfiltered = cache(lambda: self._rank(data, users, np.ones(len(self.stopped), bool), fills, plain))
 
         def ranked(rule: Rule, allowed: Bools | None) -> Ranking:
-            allowed = np.ones(len(self.panel.catalog), bool) if allowed is None else allowed
-            if (key := allowed.tobytes()) not in rankings:  # lists with the same filter share their pass
-                rankings[key] = self._rank(records.data, users, allowed, fills, plain)
-            return self._narrowed(rankings[key][rule.base], rule, records, users, plain)
+            rankings = unfiltered() if allowed is None else self._rank(data, users, allowed, fills, plain)
+            return self._narrowed(rankings[rule.base], rule, records, users, plain)
 
-        return {
-            rule.name: self._arranged(
-                rule, ranked(rule, rule.allowed), ranked(rule, rule.promoted) if rule.slots else None
-            )
-            for rule in rules
-        }
+        return {rule.name: self._arranged(rule, partial(ranked, rule)) for rule in rules}
 
     def rows(
         self, records: Records, users: Ints, rule: Rule, picks: Picks, due: Due, plain: bool = False
@@ -88,16 +82,18 @@ class ShopperLists:
             "user_id": records.data.user_ids.take(users),
             "item_id": self.panel.catalog.ids.take(items),
             "score": scores,
-            "source": pa.repeat(
-                "trending" if plain else "model" if self.ranker else self.baseline, len(items)
-            ),
+            "source": pa.repeat(self._source(rule.base, plain), len(items)),
             "due_on": due_on.cast(pa.date32()),
         }
-        personal = np.full(len(items), not plain)
-        reasons = self.reasons.explain(
-            records, users, items, reason_items, personal, picks.promoted[row, place]
+        promoted = picks.promoted[row, place]
+        return pa.table(columns | self.reasons.explain(records, users, items, reason_items, promoted, plain))
+
+    def _source(self, base: str, plain: bool) -> str:
+        if self.ranker and not plain:
+            return "model"
+        return (
+            "trending" if plain else {FOR_YOU: self.baseline, BUY_AGAIN: "most_bought"}.get(base, "trending")
         )
-        return pa.table(columns | reasons)
 
     def _rank(
         self, data: Interactions, users: Ints, allowed: Bools, fills: Fills, plain: bool
@@ -105,10 +101,10 @@ class ShopperLists:
         if self.ranker and not plain:
             of_all, of_new = self.ranker.for_others(data).among(allowed).rank_both(users, fills)
             return dict(zip(BASES, (of_all, of_all, of_new), strict=True))
-        names = ["trending"] * 3 if plain else [self.baseline, "most_bought", "trending"]
+        baselines = {base: self.baselines[self._source(base, plain)] for base in BASES}
         return {
-            base: self.baselines[name].among(allowed, base != NEW_FOR_YOU).recommend(data, users, CANDIDATES)
-            for base, name in zip(BASES, names, strict=True)
+            base: baseline.among(allowed, base != NEW_FOR_YOU).recommend(data, users, CANDIDATES)
+            for base, baseline in baselines.items()
         }
 
     def _narrowed(self, ranking: Ranking, rule: Rule, records: Records, users: Ints, plain: bool) -> Ranking:
@@ -124,15 +120,34 @@ class ShopperLists:
             return ranking
         return ranking.reordered(np.argsort(-ranking.scores * rule.weights[items], 1, kind="stable"))
 
-    def _arranged(self, rule: Rule, ranking: Ranking, promoted: Ranking | None) -> Picks:
-        places, first = np.full((len(ranking.items), rule.k), -1), len(rule.slots)
-        if promoted:
-            best = promoted.closed_up(first)
-            places[:, np.array(rule.slots) - 1] = np.where(best.items >= 0, np.arange(first), -1)
-            ranking = Ranking._make(map(np.hstack, zip(best, ranking, strict=True)))
+    def _arranged(self, rule: Rule, ranked: Callable[[Bools | None], Ranking]) -> Picks:
+        ranking, first = ranked(rule.allowed), len(rule.slots)
+        places = np.full((len(ranking.items), rule.k), -1)
+        if rule.slots:
+            promoted = ranked(rule.promoted).closed_up(first)
+            places[:, np.array(rule.slots) - 1] = np.where(promoted.items >= 0, np.arange(first), -1)
+            ranking = promoted.followed_by(ranking)
         categories = np.full(len(self.stopped), -1) if rule.categories is None else rule.categories
-        limits = rule.max_per_category or rule.k, rule.max_alike
-        fill_places(places, ranking.items, first, self.extractor.titles, self.stopped, categories, *limits)
+        limits = (
+            self.extractor.titles,
+            self.stopped,
+            categories,
+            rule.max_per_category or rule.k,
+            rule.max_alike,
+        )
+        fill_places(places, ranking.items, first, *limits)
+        if rule.max_per_category and rule.base != BUY_AGAIN and (places < 0).any():
+            # A shopper's candidates may lie in too few categories.
+            ranking = ranking.followed_by(ranked(self._category_leaders(rule.allowed, categories)))
+            fill_places(places, ranking.items, first, *limits)
         picked = ranking.reordered(places)
         picked = picked._replace(items=np.where(places >= 0, picked.items, -1))
         return Picks(picked, (places >= 0) & (places < first))
+
+    def _category_leaders(self, allowed: Bools | None, categories: Ints) -> Bools:
+        """Every category's best seller, then every one's second best, until they make a set of candidates."""
+        items, leaders = self.baselines["trending"].order, np.zeros(len(categories), bool)
+        items = items if allowed is None else items[allowed[items]]
+        items = items[np.argsort(categories[items], kind="stable")]
+        leaders[items[np.argsort(places_in_rows(categories[items]), kind="stable")[:CANDIDATES]]] = True
+        return leaders

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -43,6 +43,10 @@ class Ranking(NamedTuple):
     def reordered(self, columns: Ints) -> Self:
         """With those columns [gaps, n] of each row."""
         return self.at(np.arange(len(columns))[:, None], columns)
+
+    def followed_by(self, other: Self) -> Self:
+        tables: list[Any] = [np.hstack(pair) for pair in zip(self, other, strict=True)]
+        return type(self)(*tables)
 
     def closed_up(self, k: int) -> Self:
         """The first k items of each row that are not -1."""

@@ -1,10 +1,10 @@
 -- The id may be a product's, whose variants share their lists.
 WITH anchor AS MATERIALIZED (
-    SELECT item_id, title FROM items WHERE product_id = (SELECT product_of(%(item)s))
+    SELECT item_id FROM items WHERE product_id = (SELECT product_of(%(item)s))
     ORDER BY item_id <> %(item)s, item_id LIMIT 1
 ), picks AS (
     SELECT rank, related_item_id AS item_id, score, list AS source,
-        CASE list WHEN 'similar' THEN 'Similar to ' ELSE 'Goes with ' END || coalesce((SELECT title FROM anchor), 'this item') AS reason,
+        CASE list WHEN 'similar' THEN 'You may also like this' ELSE 'You may want this too' END AS reason,
         list AS reason_code, item_lists.item_id AS reason_item_id, NULL::date AS due_on
     FROM item_lists
     WHERE item_id = (SELECT item_id FROM anchor) AND list = %(list)s

@@ -8,18 +8,18 @@ WITH shopper AS MATERIALIZED (
 ), visit AS (
     SELECT anchor.*, power(0.8, cardinality(%(items)s::text[]) - place) AS weight
     FROM unnest(%(items)s::text[]) WITH ORDINALITY AS seen (id, place),
-        LATERAL (SELECT item_id, title FROM items WHERE product_id = product_of(id) ORDER BY item_id <> id, item_id LIMIT 1) AS anchor
+        LATERAL (SELECT item_id FROM items WHERE product_id = product_of(id) ORDER BY item_id <> id, item_id LIMIT 1) AS anchor
 ), votes AS (
-    SELECT related_item_id, list, title, weight * score * CASE list WHEN 'similar' THEN 0.25 ELSE 1 END AS vote
+    SELECT related_item_id, list, weight * score * CASE list WHEN 'similar' THEN 0.25 ELSE 1 END AS vote
     FROM visit, LATERAL (SELECT * FROM item_lists WHERE item_id = visit.item_id OFFSET 0) AS related
 ), candidates AS (
     SELECT related_item_id AS item_id, product_of(related_item_id) AS product_id,
         sum(vote) / (SELECT 1.25 * sum(weight) FROM visit) AS score,
-        (array_agg(list ORDER BY vote DESC, list))[1] AS source, (array_agg(title ORDER BY vote DESC, list))[1] AS title
+        (array_agg(list ORDER BY vote DESC, list))[1] AS source
     FROM votes GROUP BY related_item_id
 ), picks AS (
     SELECT coalesce(liked.item_id, candidates.item_id) AS item_id, (candidates.score + coalesce(liked.score, 0)) / 2 AS score, source,
-        CASE source WHEN 'similar' THEN 'Similar to ' ELSE 'Goes with ' END || coalesce(title, 'your items') AS reason
+        CASE source WHEN 'similar' THEN 'You may also like this' ELSE 'You may want this too' END AS reason
     FROM candidates LEFT JOIN (SELECT * FROM own WHERE list = 'for_you') AS liked USING (product_id)
     WHERE product_id NOT IN (SELECT product_of(unnest(%(exclude)s::text[])))
         AND product_id NOT IN (SELECT products_had((TABLE shopper)) EXCEPT SELECT product_id FROM own)

@@ -103,6 +103,16 @@ def test_near_copies_and_what_has_stopped_selling_only_fill_a_list_up():
     assert "gone" not in listed(data, Rule("", "for_you", 10))
 
 
+def test_a_category_cap_fills_from_beyond_the_shoppers_candidates():
+    events = [(f"u{n}", f"i{item}", 9) for item in range(400) for n in range(2)]
+    data = make_interactions([("a", "x", 1), *events, ("b", "y", 1), ("b", "z", 1)])
+    categories = np.array([{"y": 1, "z": 2}.get(item, 0) for item in data.catalog.ids.to_pylist()])
+    assert set(listed(data, Rule("", "for_you", 5, categories=categories, max_per_category=1))[1:]) == {
+        "y",
+        "z",
+    }
+
+
 def test_a_regular_purchase_is_due_after_its_interval_and_an_overdue_one_after_tonight():
     events = [("a", "milk", day) for day in range(41, 98, 7)] + [("a", "tea", day) for day in (70, 80, 90)]
     data = make_interactions([*events, ("a", "jam", 90), ("b", "jam", 100)])

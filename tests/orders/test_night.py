@@ -10,7 +10,7 @@ from nightfill.jobs.nightly.night import nightly
 from nightfill.jobs.upkeep.erase import erase
 from nightfill.setup import create_home
 from tests.support.database import query, row_versions
-from tests.support.homes import deliver, traces
+from tests.support.homes import deliver, traces, with_settings
 from tests.support.serving import serving
 
 pytestmark = pytest.mark.spark
@@ -52,7 +52,8 @@ DAY = date(2024, 3, 4)
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     """The tests take it through three nights, in turn."""
-    home = create_home(tmp_path_factory.mktemp("orders"))
+    promotion = '[[lists]]\nname = "sale"\npromote = { items = "shirt-S", slots = [1] }'
+    home = with_settings(create_home(tmp_path_factory.mktemp("orders")), promotion)
     deliver(home.inbox, "log.csv", *LOG, header=COLUMNS)
     shirts = ("shirt-S,shirt,yes", "shirt-M,shirt,yes", "shirt-L,shirt,no")
     deliver(home.catalog, "items.csv", *shirts, header="item_id,product_id,available\n")
@@ -91,6 +92,7 @@ def test_a_list_holds_a_product_once_in_stock_and_nothing_that_was_given_up(shop
     assert "shirt-M" in items(shop, "recommendations", "eve")
     offered = set(items(shop, "recommendations", "bob"))
     assert offered >= {"shirt-S", "mug"} and not offered & {"jam", "rye", "tea", "shirt-M", "shirt-L"}
+    assert query(shop, "SELECT DISTINCT item_id FROM lists WHERE reason_code = 'promoted'") == [("shirt-S",)]
 
 
 def test_a_guest_row_joins_the_next_login_else_the_last(shop):
