@@ -9,13 +9,14 @@ from scipy import sparse
 from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.data.interactions import PURCHASE, Interactions
 from nightfill.models.features import index
+from nightfill.models.features.columns import HALF_LIVES
 from nightfill.models.features.index import DECAY
 from nightfill.models.lists.records import Records
 from nightfill.models.ranking.correction import Correction, poisson_misfit
 
-HORIZON, FEATURES = 28, 26
+HORIZON, FEATURES = 28, 25
 NIGHTS, CAMPAIGNS, SHOPPERS = 8, 240, 150  # that it learns from: a week apart, in all, and of each kind
-MAX_ENTRIES, MEAN_AGE = 1_000_000, 45 / np.log(2)
+MAX_ENTRIES, MEAN_AGES = 1_000_000, np.array(HALF_LIVES[2:]) / np.log(2)
 
 
 class Shoppers:
@@ -51,8 +52,10 @@ class Campaign:
 
     def __init__(self, panel: Shoppers, offered: Bools) -> None:
         self.offered, data, chosen = offered, panel.data, offered.astype("f")
+        # Counts grow for as long as a log is young. Divided by this, they mean the same on every night.
+        self.span = 1 + panel.night - int(data.day.min(initial=panel.night))
+        self.maturity = 1 - DECAY[self.span]
         buyers = np.minimum(panel.holdings @ chosen, 1)
-        self.rate = (buyers.sum() + 0.5) / (np.count_nonzero(panel.lines) + 1)
         # How much likelier each other item's buyers are to have bought one. Large buyers say less.
         voice = (1 + panel.lines) ** -0.5
         usual = (voice @ (buyers * panel.lines) + 0.01) / (voice @ panel.lines + 1)
@@ -61,7 +64,7 @@ class Campaign:
         self.affinities = np.column_stack([lift, lift**2, *likeness]) * ~offered[:, None]
         sales = np.flatnonzero(offered[data.item] & (data.kind == PURCHASE))
         self.per_trip = (panel.decay[sales].sum(0) + 0.1) / (panel.trips.sum(0) + 1)
-        self.facts = [*self.per_trip, self.rate, (len(sales) + 2) / (len(np.unique(data.user[sales])) + 2)]
+        self.facts = [*self.per_trip, (len(sales) + 2) / (len(np.unique(data.user[sales])) + 2)]
 
     def describe(self, shoppers: Shoppers, users: Ints) -> tuple[Floats, Floats]:
         """The features, and the uncorrected number of trips on which each will buy."""
@@ -71,9 +74,12 @@ class Campaign:
         akin = (shoppers.bought[2][users] @ self.affinities + [1, 1, 0, 0]) / (lines[:, None] + 1)
         lately = shoppers.bought[1][users] @ self.affinities[:, [0, 3]]
         per_trip = (own[2] + 3 * self.per_trip[2] * akin[:, 0]) / (trips[:, 3] + 3)
-        expected = (trips[:, 2] + 0.1 * trips[:, 3]) * HORIZON / MEAN_AGE * per_trip.clip(1e-7, 1)
-        columns = [*own, np.where(last, 2 + shoppers.night - last, 0), *trips.T, lines, *akin.T, *lately.T]
-        columns += [shoppers.days_away[users], shoppers.age[users]]
+        trips, maturity = trips / self.maturity, self.maturity[[1, 2, 3, 1, 3, 2, 2]]
+        expected = (0.8 * trips[:, 2] / MEAN_AGES[0] + 0.2 * trips[:, 3] / MEAN_AGES[1]) * HORIZON
+        expected *= per_trip.clip(1e-7, 1)
+        counts = np.column_stack([*own, lines, lately]) / maturity
+        since = np.where(last, 2 + shoppers.night - last, 0)
+        columns = [counts, trips, akin, since, shoppers.days_away[users], shoppers.age[users] / self.span]
         of_shoppers = np.log(np.column_stack(columns) + 0.01)
         of_items = np.tile(np.log(self.facts), (len(users), 1))
         return np.column_stack([of_shoppers, of_items, np.log(expected + 1e-9), last > 0]), expected
