@@ -55,7 +55,8 @@ def test_a_person_signs_in_and_looks_around(home, client):
         send("token", TOKEN)
         look("[data-list=new_for_you]", MARKUP)
         assert page.locator("#lists h3 small").all_inner_texts() == ["for_you", "buy_again", "new_for_you"]
-        look("[data-list=buy_again]", "it is liked Due 2024-04-03")
+        look("[data-list=buy_again] .note", "it is liked")
+        look("[data-list=buy_again]", "Due 2024-04-03")
         assert (page.locator(".observed").count(), page.locator(".inferred").count()) == (5, 4)
         look(".inferred", "25.0% chance")
 
