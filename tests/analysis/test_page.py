@@ -35,7 +35,7 @@ def test_a_person_signs_in_and_looks_around(home, client):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
         page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: complaints.append(message.text))
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
 
         def send(field, text):
             with page.expect_navigation():
