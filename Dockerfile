@@ -1,16 +1,19 @@
 # One image for Airflow, the Spark master and the Spark worker, so that all three run the same code.
-FROM python:3.14-slim-bookworm
+# The base is any Debian 12 with Python 3.14 and pip.
+ARG BASE=python:3.14-slim-bookworm
+FROM $BASE
 
+ARG EXTRA_PACKAGES=
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends curl openjdk-17-jre-headless procps tzdata \
+    && apt-get install --yes --no-install-recommends curl openjdk-17-jre-headless procps tzdata $EXTRA_PACKAGES \
     && rm -rf /var/lib/apt/lists/*
 
 # The CPU build of torch is several GB smaller. docker-compose.gpu.yml picks the CUDA build.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.16.0
+RUN python -m pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.16.0
 
 COPY . /tmp/source
-RUN pip install --no-cache-dir /tmp/source && rm -rf /tmp/source
+RUN python -m pip install --no-cache-dir "/tmp/source[connect]" && rm -rf /tmp/source
 
 RUN useradd --create-home --uid 1000 nightfill && install --directory --owner nightfill --group nightfill /data
 USER nightfill

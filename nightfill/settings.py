@@ -35,9 +35,29 @@ class Database(Section):
 
 class Spark(Section):
     master: str | None = None
-    """A cluster such as spark://host:7077, whose workers share the home. Unset: local."""
+    """A cluster whose workers share the home, such as spark://host:7077, sc://host or yarn. Unset: local."""
     memory: str = Field("3g", pattern=r"^\d+[mg]$")
-    """Heap size of the driver and of each executor."""
+    """Heap size of the driver and of each executor. A Spark Connect server sets its own."""
+    options: dict[str, str | int | float | bool] = {}
+    """More of Spark's own options, with their names in quotes: { "spark.executor.cores" = 4 }."""
+    wait_seconds: int = Field(300, ge=1)
+    """How long a cluster may take to run a step's first task, before the step fails."""
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _are_flat(cls, options: Any) -> Any:
+        if isinstance(options, dict) and any(isinstance(value, dict) for value in options.values()):
+            raise ValueError('put each name in quotes, as in "spark.executor.cores" = 4')
+        return options
+
+    @property
+    def is_connect(self) -> bool:
+        return self.address.startswith("sc://")
+
+    @property
+    def address(self) -> str:
+        """The master without Spark Connect's parameters, which may hold a token."""
+        return (self.master or "local[*]").partition(";")[0].removesuffix("/")
 
 
 class Compute(Section):

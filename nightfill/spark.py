@@ -1,47 +1,54 @@
-"""One Spark session per process, and the lake's tables as DataFrames."""
+"""Spark as the jobs use it: a session, tasks in Python, and the lake's tables as DataFrames.
 
-import atexit
-import logging
-import os
+Nothing here needs a `sparkContext` on a cluster, since Spark Connect has none.
+"""
+
+import pickle
 import re
-import shutil
-import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import BinaryType
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.settings import Database, Serve, Spark
+from nightfill.spark_start import start
 from nightfill.storage.store import Store
-from nightfill.storage.temporary import temporary_store
-
-log = logging.getLogger(__name__)
-
-COMMON = {
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.sql.session.timeZone": "UTC",
-    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    "spark.sql.ansi.enabled": "false",  # the histories' tie-break lets integers wrap around
-    "spark.sql.parquet.compression.codec": "zstd",
-    "spark.sql.sources.parallelPartitionDiscovery.threshold": "100000",  # we name files, so none is listed
-    "spark.hadoop.parquet.page.verify-checksum.enabled": "true",
-    "spark.hadoop.parquet.block.row.count.limit": "50000",  # so that a shard of shoppers reads little else
-    "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
-    "spark.driver.extraJavaOptions": (
-        "-XX:+UseParallelGC "  # batch work needs throughput, not short pauses
-        f"-Dlog4j2.configurationFile={Path(__file__).with_name('spark_log.properties').as_uri()}"
-    ),
-}
 
 
 def session(home: Home) -> SparkSession:
-    return _start(home.settings.spark.master or "local[*]", home.settings.spark.memory)
+    """It may end the one that it gave before, so use no DataFrame across two calls."""
+    return start(home.settings.spark)
+
+
+def run_tasks[T](spark: SparkSession, work: Callable[[int], T], count: int) -> list[T]:
+    """`work(0)` to `work(count - 1)`, each as a task. The driver gathers the results, so keep them small."""
+
+    def run(numbers: pa.Array) -> pa.Array:
+        return pa.array([pickle.dumps(work(number)) for number in numbers.to_pylist()], pa.binary())
+
+    task = arrow_udf(run, BinaryType())  # type: ignore[call-overload]  # mapInArrow would need pandas
+    rows = spark.range(count, numPartitions=count).select("id", task("id")).collect()
+    return [pickle.loads(result) for _, result in sorted(rows)]
+
+
+def task_slots(spark: SparkSession) -> int:
+    """Spark's default parallelism, which is the number of partitions that it gives a range."""
+    if isinstance(spark, SparkSession):
+        return spark.sparkContext.defaultParallelism
+    return 1 + spark.range(100_000).agg(F.max(F.spark_partition_id())).collect()[0][0]
+
+
+def without_secrets(home: Home) -> Home:
+    """The home as executors get it."""
+    blank = {"database": Database(), "serve": Serve(), "spark": Spark(master=home.settings.spark.address)}
+    return replace(home, settings=home.settings.model_copy(update=blank))
 
 
 def read_parquet(spark: SparkSession, files: Sequence[str], schema: pa.Schema) -> DataFrame:
@@ -59,49 +66,3 @@ def _literal(path: str) -> str:
     if escaped != path and ":" in escaped:
         raise NightfillError(f"Spark cannot read {path}, for its colon and brackets. Rename the folder.")
     return f"file://{escaped}"
-
-
-@cache
-def _start(master: str, memory: str) -> SparkSession:
-    find_java()
-    logging.getLogger("py4j").setLevel(logging.WARNING)  # it logs each connection, even while Python exits
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # a cluster's workers may keep it elsewhere
-    options = {**COMMON, "spark.driver.memory": memory, "spark.executor.memory": memory}
-    if master.startswith("local"):
-        os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
-        options["spark.driver.host"] = options["spark.driver.bindAddress"] = "127.0.0.1"
-        options["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
-    options["spark.sql.warehouse.dir"] = working_folder = _working_folder()
-    log.info("Starting Spark (%s)", master)
-    environment = os.environ.copy()
-    os.environ["SPARK_LOCAL_DIRS"] = working_folder  # only for the JVM to inherit
-    try:
-        return (
-            SparkSession.builder.master(master).appName("nightfill").config(map=dict(options)).getOrCreate()
-        )
-    except Exception as error:
-        cause = str(error).strip().splitlines()[:2]
-        raise NightfillError(
-            f"Spark did not start ({' '.join(cause)}). Check spark.master, spark.memory and Java (17+)."
-        ) from None
-    finally:
-        del os.environ["SPARK_LOCAL_DIRS"]
-        os.environ.update(environment)
-
-
-def _working_folder() -> str:
-    """Closed to others. If this process is killed, the next step deletes it."""
-    store, until_exit = temporary_store(), ExitStack()
-    atexit.register(until_exit.close)
-    return store.path(until_exit.enter_context(store.scratch()))
-
-
-def find_java() -> None:
-    private = Path(sys.prefix) / "tools" / "lib" / "jvm"  # there only if the machine's is missing or too old
-    if (private / "bin" / "java").exists():
-        os.environ["JAVA_HOME"] = str(private)
-    elif "JAVA_HOME" not in os.environ and not shutil.which("java"):
-        raise NightfillError(
-            "Spark needs Java 17 or newer, and there is none. "
-            "Install it with `sudo apt-get install default-jre-headless`, or set JAVA_HOME."
-        )

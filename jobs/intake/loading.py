@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,13 +24,14 @@ from nightfill.layouts.facts import settle_facts
 from nightfill.layouts.layout import LogLayout
 from nightfill.layouts.row_checks import ReadOptions
 from nightfill.progress import track
-from nightfill.spark import read_parquet, session
+from nightfill.spark import read_parquet, run_tasks, session, task_slots
 from nightfill.storage.deliveries import ROW_COUNTS, Delivery, Signature
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.holdings import Holdings
 from nightfill.storage.pseudonyms import fingerprint, pseudonym_key
 from nightfill.storage.scans import distinct, from_deliveries
 from nightfill.storage.schemas import CHANGED, SHOPPER
+from nightfill.storage.store import Store
 from nightfill.storage.transaction import Transaction
 
 BYTES_PER_TASK = 128 * 2**20
@@ -150,19 +152,28 @@ def _stage_all(
     home: Home, queue: list[tuple[int, UnreadDelivery]], options: ReadOptions, scratch: str
 ) -> list[StagedDelivery]:
     """Deal the files out, largest first, to a task per core, so that many small files cost few tasks."""
-    spark, store = session(home).sparkContext, home.store
+    spark, store = session(home), home.store
     sizes = {place: Signature.parse(unread.file.signature).size for place, unread in queue}
     queue = sorted(queue, key=lambda entry: -sizes[entry[0]])
-    tasks = min(len(queue), max(2, spark.defaultParallelism))
+    tasks = min(len(queue), max(2, task_slots(spark)))
     # A long backlog goes in rounds, to show progress.
     rounds = min(1 + sum(sizes.values()) // (tasks * BYTES_PER_TASK), len(queue) // tasks)
     staged: list[StagedDelivery] = []
     for turn in track(range(rounds), "Reading files"):
         shares = [queue[turn * tasks + task :: rounds * tasks] for task in range(tasks)]
-        staged += (
-            spark.parallelize(shares, tasks).flatMap(lambda s: stage(s, options, store, scratch)).collect()
-        )
+        for share in run_tasks(spark, partial(_stage_share, shares, options, store, scratch), tasks):
+            staged += share
     return sorted(staged, key=lambda each: each.place)
+
+
+def _stage_share(
+    shares: list[list[tuple[int, UnreadDelivery]]],
+    options: ReadOptions,
+    store: Store,
+    scratch: str,
+    task: int,
+) -> list[StagedDelivery]:
+    return stage(shares[task], options, store, scratch)
 
 
 def _log_outcome(staged: list[StagedDelivery]) -> None:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import socket
 import stat
 import subprocess
 import tomllib
@@ -11,17 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
-from nightfill.errors import Damaged, NightfillError, first_line
+from nightfill.errors import Damaged, NightfillError
 from nightfill.home import SETTINGS_FILE, Home, locate
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.monitoring.executors import check_executors
 from nightfill.jobs.monitoring.schedule import check_schedules
 from nightfill.jobs.upkeep.repair import damage
 from nightfill.settings import Settings
-from nightfill.spark import find_java
+from nightfill.spark_start import find_java
 
 LEAST_JAVA, LEAST_POSTGRES = 17, 14
 GB = 10**9
@@ -85,7 +84,9 @@ def _store(home: Home) -> str:
     return "every record, part and bundle is as it was written"
 
 
-def _java(_: Home) -> str:
+def _java(home: Home) -> str:
+    if home.settings.spark.is_connect:
+        return "not needed with Spark Connect"
     find_java()
     folder = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=f"{folder}/bin" if folder else None)
@@ -101,16 +102,7 @@ def _java(_: Home) -> str:
 
 
 def _spark(home: Home) -> str:
-    master = home.settings.spark.master or "local"
-    if master.startswith("spark://") and "," not in master:
-        try:
-            url = urlsplit(master)
-            socket.create_connection((url.hostname, url.port or 7077), timeout=5).close()
-        except (OSError, ValueError) as error:
-            raise NightfillError(
-                f"{master} does not answer ({first_line(error)}). Start it, or correct spark.master."
-            ) from None
-    return master
+    return check_executors(home) if home.settings.spark.master else "local"
 
 
 def _postgres(home: Home) -> str:

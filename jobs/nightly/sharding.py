@@ -4,7 +4,6 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -13,13 +12,14 @@ import torch
 from nightfill.home import Home
 from nightfill.jobs.bundles import device, load_bundle
 from nightfill.progress import track
-from nightfill.settings import Database, Serve
 from nightfill.storage.shopper_table import shards, shoppers_with
 from nightfill.storage.snapshot import Snapshot
+from nightfill.storage.store import Store
 
 # Enough shards to keep the workers level, and large enough ones that finding their rows costs little.
 SHARDS, FEWEST_SHOPPERS, MOST_EVENTS = 64, 500, 120_000
 ON_A_CPU, ON_A_GPU = 8, 2  # shards at once: one's features are counted while the GPU scores another's
+PACKED = pa.ipc.IpcWriteOptions(compression="lz4")
 
 Worker = Callable[[pa.Table], pa.Table]
 _workers: dict[str, Worker] = {}
@@ -36,9 +36,9 @@ def map_shards(
     if home.settings.spark.master:
         if lake.night.bundle:
             load_bundle(home, lake.night.bundle)  # to refuse a broken one here, not on every executor
-        # Executors have no use for the secrets.
-        settings = home.settings.model_copy(update={"database": Database(), "serve": Serve()})
-        work = partial(_work, uuid.uuid4().hex, partial(prepare, replace(home, settings=settings), pinned))
+        from nightfill.spark import without_secrets
+
+        work = partial(_work, uuid.uuid4().hex, partial(prepare, without_secrets(home), pinned))
         yield from _on_executors(home, work, pieces, label)
     else:
         yield from _on_threads(
@@ -64,18 +64,30 @@ def _on_threads(work: Worker, shards: list[pa.Table], label: str, most: int) -> 
 
 
 def _on_executors(home: Home, work: Worker, shards: list[pa.Table], label: str) -> Iterator[pa.Table]:
-    from pyspark import StorageLevel
+    """Shards and results go through the home, since a driver has no room for them all."""
+    from nightfill.spark import run_tasks, session
 
-    from nightfill.spark import session
+    spark, store = session(home), home.store
+    with store.scratch() as folder:
+        for number, shard in enumerate(shards):
+            _write(store, f"{folder}/{number}.arrow", shard)
+        results = run_tasks(spark, partial(_task, work, store, folder), len(shards))
+        yield from (_read(store, name) for name in track(results, label))
 
-    # A slice would be pickled with the whole table behind it.
-    copies = [shard.take(pa.arange(0, len(shard))) for shard in shards]
-    spark = session(home).sparkContext
-    spark.setJobDescription(label)
-    results = spark.parallelize(copies, len(copies)).map(work).persist(StorageLevel.DISK_ONLY)
-    results.count()  # all at once; the iterator alone would run one shard at a time
-    yield from results.toLocalIterator()
-    results.unpersist()
+
+def _task(work: Worker, store: Store, folder: str, number: int) -> str:
+    name = f"{folder}/{uuid.uuid4().hex}.arrow"  # a task that is tried again starts anew
+    _write(store, name, work(_read(store, f"{folder}/{number}.arrow")))
+    return name
+
+
+def _write(store: Store, name: str, rows: pa.Table) -> None:
+    with store.writing(name) as file, pa.ipc.new_stream(file, rows.schema, options=PACKED) as stream:
+        stream.write_table(rows)
+
+
+def _read(store: Store, name: str) -> pa.Table:
+    return pa.ipc.open_stream(store.read(name)).read_all()
 
 
 def _work(job: str, prepare: Callable[[], Worker], shard: pa.Table) -> pa.Table:
