@@ -48,6 +48,7 @@ def task_slots(spark: SparkSession) -> int:
 def without_secrets(home: Home) -> Home:
     """The home as executors get it."""
     blank = {"database": Database(), "serve": Serve(), "spark": Spark(master=home.settings.spark.address)}
+    blank["input"] = home.settings.input.model_copy(update={"sql": {}})
     return replace(home, settings=home.settings.model_copy(update=blank))
 
 

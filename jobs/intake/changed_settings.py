@@ -4,6 +4,7 @@ from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.intake.inbox import recorded_path
 from nightfill.layouts.layout import IDENTITY, Layout
+from nightfill.layouts.sql_source import PREFIX
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.snapshot import Snapshot
 
@@ -13,6 +14,9 @@ def todays_layout(home: Home, delivery: Delivery) -> Layout | None:
     settings, inbox = home.settings.input, recorded_path(home, home.inbox) + "/"
     if delivery.is_catalog:
         return settings.catalog_layout()
+    if delivery.path.startswith(PREFIX):
+        name = delivery.path.removeprefix(PREFIX).partition("/")[0]
+        return settings.sql_layout(name) if name in settings.sql else None
     return settings.source_for(delivery.path.removeprefix(inbox)) if delivery.path.startswith(inbox) else None
 
 

@@ -35,7 +35,6 @@ from nightfill.storage.store import Store
 from nightfill.storage.transaction import Transaction
 
 BYTES_PER_TASK = 128 * 2**20
-HALF_WRITTEN = "It was read while half written, and its whole copy has replaced it."
 
 log = logging.getLogger(__name__)
 
@@ -61,10 +60,10 @@ def load(home: Home, lake: Transaction, survey: Survey, unread: list[UnreadDeliv
         staged = _stage_all(home, [(places[u.delivery.file_id], u) for u in unread], options, scratch)
         after |= {each.delivery.file_id: each.delivery for each in staged}
         leaving = [before[delivery.file_id] for delivery, _ in unread if delivery.file_id in before]
-        for whole in (u for u in unread if after[u.delivery.file_id].status == "loaded"):
-            for half in survey.half_written(whole):
-                half.status, half.error = "retracted", HALF_WRITTEN
-                leaving.append(half)
+        for later in (u for u in unread if after[u.delivery.file_id].status == "loaded"):
+            for earlier, reason in survey.replaced_by(later):
+                earlier.status, earlier.error = "retracted", reason
+                leaving.append(earlier)
         loaded = exchange(home, lake, list(after.values()), staged, leaving)
     if logins := set().union(*(each.erased_logins for each in staged)):
         erasures.add_logins(home.store, logins)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import PurePath
@@ -10,9 +11,12 @@ from typing import NamedTuple
 
 from nightfill.home import Home
 from nightfill.jobs.intake.inbox import InboxFile, digest, inbox_files
+from nightfill.jobs.intake.pieces import REPLACED, Piece
 from nightfill.layouts.layout import IDENTITY
 from nightfill.storage.deliveries import Delivery, Signature
 from nightfill.storage.snapshot import Snapshot
+
+HALF_WRITTEN = "It was read while half written, and its whole copy has replaced it."
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +27,14 @@ class UnreadDelivery(NamedTuple):
 
 
 class Survey:
-    """The inbox against the lake's deliveries. It changes neither."""
+    """The inbox and the SQL sources' pieces against the lake's deliveries. It changes none of them."""
 
-    def __init__(self, home: Home, lake: Snapshot, retry_failed: bool = False) -> None:
+    def __init__(
+        self, home: Home, lake: Snapshot, pieces: Sequence[Piece] = (), retry_failed: bool = False
+    ) -> None:
         known, night = [delivery.model_copy() for delivery in lake.deliveries], lake.commit.night
-        self.files = inbox_files(home)
+        files, self._pieces = inbox_files(home), {piece.path: piece for piece in pieces}
+        self.files = [*files, *pieces]
         self._batch = 1 + max([night.batch if night else 0, *(delivery.batch for delivery in known)])
         self._now, self._present = datetime.now(UTC), {(file.path, file.signature) for file in self.files}
         # A failure stands until its file or its layout changes.
@@ -44,8 +51,10 @@ class Survey:
             self._by_content[delivery.digest, delivery.is_catalog].append(delivery)
             self._by_name[PurePath(delivery.path).name].append(delivery)
         seen = {(delivery.path, delivery.signature) for delivery in self.deliveries}
-        looked_at = (self._examine(file) for file in self.files if (file.path, file.signature) not in seen)
+        looked_at = (self._examine(file) for file in files if (file.path, file.signature) not in seen)
         self.unread = self._in_order([unread for unread in looked_at if unread])
+        latest = {delivery.path: delivery.digest for delivery in self.deliveries}
+        self.unread += [self._new(p, p.digest) for p in pieces if latest.get(p.path) != p.digest]
 
     def find(self, wanted: list[Delivery]) -> list[UnreadDelivery]:
         """Those whose content is still there, under its own name or another, to be read again."""
@@ -62,9 +71,20 @@ class Survey:
                 found.append(UnreadDelivery(_read_with(delivery, copy), copy))
         return found
 
-    def half_written(self, whole: UnreadDelivery) -> list[Delivery]:
+    def is_outdated(self, delivery: Delivery) -> bool:
+        """Whether it is a piece whose rows are others in the database now."""
+        return delivery.path in self._pieces and self._pieces[delivery.path].digest != delivery.digest
+
+    def replaced_by(self, later: UnreadDelivery) -> list[tuple[Delivery, str]]:
+        """The deliveries that it takes back once it has loaded, each with the reason."""
+        if not isinstance(later.file, Piece):
+            return [(half, HALF_WRITTEN) for half in self._half_written(later.file)]
+        versions = (d for d in self._by_name[PurePath(later.file.path).name] if d.path == later.file.path)
+        # A catalog's earlier versions stay, since they tell what was on sale when.
+        return [(d, REPLACED) for d in versions if d.is_loaded_log and self.is_outdated(d)]
+
+    def _half_written(self, file: InboxFile) -> list[Delivery]:
         """Earlier readings of the file that stopped within a row, and may have invented an id or a time."""
-        file = whole.file
         return [
             earlier
             for earlier in self._by_name[file.location.name]
@@ -87,6 +107,9 @@ class Survey:
             return None
         if file.is_catalog and not all(_is_newer(file, copy) for copy in same):
             return None  # a copy of an old catalog says nothing new
+        return self._new(file, content)
+
+    def _new(self, file: InboxFile, content: str) -> UnreadDelivery:
         made_of = (file.path, content, file.layout.fingerprint())
         ids = (hashlib.sha256(repr((*made_of, turn)).encode()).hexdigest()[:16] for turn in count())
         delivery = Delivery(

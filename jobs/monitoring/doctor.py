@@ -8,11 +8,13 @@ import subprocess
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
+from nightfill.database.source import Query, reading
 from nightfill.errors import Damaged, NightfillError
 from nightfill.home import SETTINGS_FILE, Home, locate
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
@@ -47,6 +49,7 @@ def doctor(folder: Path | None) -> Iterator[Finding]:
         yield _examine("Settings", _settings, home)
         yield _examine("Store", _store, home)
     checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
+    checks |= {f"Source {name}": partial(_source, name) for name in home.settings.input.sql}
     for subject, check in checks.items():
         yield _examine(subject, check, home)
 
@@ -69,7 +72,9 @@ def _settings(home: Home) -> str:
         raise NightfillError(f"The inbox {home.inbox} cannot be read. Create it, or correct input.inbox.")
     file = home.root / SETTINGS_FILE
     written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    has_password = re.search(r"://[^/]*:[^/]*@|password=", written.get("database", {}).get("url", ""))
+    databases = [written.get("database", {}), *written.get("input", {}).get("sql", {}).values()]
+    addresses = [written.get("spark", {}).get("master", ""), *(each.get("url", "") for each in databases)]
+    has_password = any(re.search(r"://[^/]*:[^/]*@|password=|token=", text) for text in addresses)
     is_open = file.stat().st_mode & stat.S_IROTH and home.root.stat().st_mode & stat.S_IXOTH
     if is_open and (has_password or written.get("serve", {}).get("token")):
         raise NightfillError(f"{file} holds a secret that every user can read. Run `chmod o-r` on it.")
@@ -119,6 +124,12 @@ def _postgres(home: Home) -> str:
     if encoding != "UTF8":
         raise NightfillError(f"The database's encoding is {encoding}. Create one with ENCODING 'UTF8'.")
     return f"{version} at {address(home)}"
+
+
+def _source(name: str, home: Home) -> str:
+    source = home.settings.input.sql[name]
+    with reading(source) as connection:
+        return "gives " + ", ".join(Query(connection, source, home.settings.input.sql_layout(name)).wanted)
 
 
 def _gpu(home: Home) -> str:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.intake.changed_settings import is_rezoned, read_otherwise, todays_fingerprints
+from nightfill.jobs.intake.extraction import extracted
 from nightfill.jobs.intake.loading import load
 from nightfill.jobs.intake.survey import Survey
 from nightfill.jobs.nightly.night import run_night
@@ -61,11 +62,17 @@ def rehearse(home: Home, first: date, last: date) -> Backfill:
 def _reload(home: Home, lake: Transaction, first: date, last: date) -> Backfill:
     if first > home.day_to_run(last):
         raise Refused(f"--from {first} is after --to {last}. Swap them.")
-    day, survey = max(last, lake.commit.day or last), Survey(home, lake, retry_failed=True)
+    wanted = [*_in_range(lake.deliveries, first, last), *read_otherwise(home, lake, lake.deliveries)]
+    with extracted(home, lake, wanted, (first, last)) as pieces:
+        return _read_again(home, lake, Survey(home, lake, pieces, retry_failed=True), first, last)
+
+
+def _read_again(home: Home, lake: Transaction, survey: Survey, first: date, last: date) -> Backfill:
+    day = max(last, lake.commit.day or last)
     due = _due(home, lake, survey.deliveries, first, last)
     again = survey.find(due)
     found = {delivery.file_id for delivery, _ in again}
-    gone = [delivery for delivery in due if delivery.file_id not in found]
+    gone = [d for d in due if d.file_id not in found and (d.is_catalog or not survey.is_outdated(d))]
     _keep_as_they_are(home, lake, gone)
     if not again and not survey.unread:
         lake.save_deliveries(survey.deliveries)
@@ -95,12 +102,8 @@ def refuse_losses(reread: list[Delivery]) -> None:
 
 
 def _due(home: Home, lake: Snapshot, deliveries: list[Delivery], first: date, last: date) -> list[Delivery]:
-    """The logs with a day in the range or with no day at all, and every file whose settings have changed."""
-    in_range = {
-        d.file_id
-        for d in deliveries
-        if d.is_loaded_log and (d.first_day or first) <= last and (d.last_day or last) >= first
-    }
+    """The logs in the range, and every file whose settings have changed."""
+    in_range = {delivery.file_id for delivery in _in_range(deliveries, first, last)}
     changed = {delivery.file_id for delivery in read_otherwise(home, lake, deliveries)}
     if outside := changed - in_range:
         log.warning(
@@ -114,6 +117,12 @@ def _due(home: Home, lake: Snapshot, deliveries: list[Delivery], first: date, la
     return [
         delivery for delivery in deliveries if delivery.file_id in in_range or delivery.file_id in changed
     ]
+
+
+def _in_range(deliveries: list[Delivery], first: date, last: date) -> list[Delivery]:
+    """The logs with a day in it, or with no day at all."""
+    logs = (delivery for delivery in deliveries if delivery.is_loaded_log)
+    return [d for d in logs if (d.first_day or first) <= last and (d.last_day or last) >= first]
 
 
 def _keep_as_they_are(home: Home, lake: Snapshot, gone: list[Delivery]) -> None:

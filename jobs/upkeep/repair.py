@@ -86,24 +86,29 @@ def _rebuild(home: Home, found: dict[str, Damaged]) -> Iterator[str]:
 
 def _read_everything_again(home: Home, lake: Transaction, error: Damaged) -> None:
     from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+    from nightfill.jobs.intake.extraction import extracted
     from nightfill.jobs.intake.loading import load
+    from nightfill.jobs.intake.pieces import REPLACED, Piece
     from nightfill.jobs.intake.survey import Survey
     from nightfill.jobs.upkeep.backfill import refuse_losses
 
     refuse_changed_settings(home, lake)
-    survey = Survey(home, lake)
-    loaded = [delivery for delivery in survey.deliveries if delivery.status == "loaded"]
-    again = survey.find(loaded)
-    found = {unread.delivery.file_id for unread in again}
-    if gone := [delivery.path for delivery in loaded if delivery.file_id not in found]:
-        raise NightfillError(
-            f"{error.finding} {ONLY_A_BACKUP}, unless you put back the {len(gone)} delivered "
-            f"file(s) that left the inbox or were overwritten, such as {gone[0]}."
-        )
-    for table in DELIVERED:
-        lake.drop(table)
-    if again:
-        refuse_losses(load(home, lake, survey, again).deliveries)
+    with extracted(home, lake, [d for d in lake.deliveries if d.status == "loaded"]) as pieces:
+        survey = Survey(home, lake, pieces)
+        for outdated in (d for d in survey.deliveries if d.status == "loaded" and survey.is_outdated(d)):
+            outdated.status, outdated.error = "retracted", REPLACED
+        loaded = [delivery for delivery in survey.deliveries if delivery.status == "loaded"]
+        again = survey.find(loaded)
+        found = {unread.delivery.file_id for unread in again}
+        if gone := [delivery.path for delivery in loaded if delivery.file_id not in found]:
+            raise NightfillError(
+                f"{error.finding} {ONLY_A_BACKUP}, unless you put back the {len(gone)} delivered "
+                f"file(s) that left the inbox or were overwritten, such as {gone[0]}."
+            )
+        for table in DELIVERED:
+            lake.drop(table)
+        if again := again + [new for new in survey.unread if isinstance(new.file, Piece)]:
+            refuse_losses([d for d in load(home, lake, survey, again).deliveries if d.file_id in found])
 
 
 def _broken_bundles(registry: Registry) -> Iterator[tuple[str, str]]:

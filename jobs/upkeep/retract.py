@@ -6,6 +6,7 @@ from pathlib import Path
 from nightfill.errors import NightfillError, Refused
 from nightfill.home import Home
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.intake.extraction import extracted
 from nightfill.jobs.intake.facts import forget_unfounded_facts
 from nightfill.jobs.intake.inbox import digest, recorded_path
 from nightfill.jobs.intake.loading import exchange, load
@@ -30,9 +31,9 @@ def retract(home: Home, file: Path) -> int:
 @step
 def undo_retraction(home: Home, file: Path) -> Delivery:
     """Read it again, in its old place among the deliveries."""
-    with home.lake.transaction() as lake:
+    with home.lake.transaction() as lake, extracted(home, lake, _named(lake.deliveries, file)) as pieces:
         refuse_changed_settings(home, lake)
-        survey = Survey(home, lake)
+        survey = Survey(home, lake, pieces)
         delivery = _find(home, survey.deliveries, file)
         if delivery.status != "retracted":
             raise Refused(f"{delivery.path} is not retracted. For an earlier version, give its file_id.")
@@ -44,6 +45,10 @@ def undo_retraction(home: Home, file: Path) -> Delivery:
         if restored.error:
             raise NightfillError(f"{restored.path} stays retracted, since it does not load. {restored.error}")
         return restored
+
+
+def _named(deliveries: list[Delivery], file: Path) -> list[Delivery]:
+    return [delivery for delivery in deliveries if str(file) in (delivery.path, delivery.file_id)]
 
 
 def _find(home: Home, deliveries: list[Delivery], file: Path) -> Delivery:

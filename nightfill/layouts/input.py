@@ -5,13 +5,14 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
 from nightfill.errors import NightfillError
 from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, Ids, Layout, LogLayout
 from nightfill.layouts.presets import preset
+from nightfill.layouts.sql_source import PREFIX, SqlSource
 from nightfill.section import Section
 
 
@@ -86,6 +87,8 @@ class Input(Section):
     """Your own layouts, as [[input.sources]] tables. A file takes the first whose `files` it matches."""
     catalog: CatalogLayout | None = None
     """The layout of the files in catalog/, as an [input.catalog] table, if they have other columns."""
+    sql: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], SqlSource] = {}
+    """Logs and catalogs that are read from a database, each as an [input.sql.NAME] table."""
 
     @model_validator(mode="before")
     @classmethod
@@ -112,6 +115,13 @@ class Input(Section):
     def source_for(self, path_in_inbox: str) -> Source:
         matching = (s for s in self.sources if fnmatchcase(path_in_inbox.lower(), s.files.lower()))
         return next(matching, None) or plain_source(self.preset, self.ids)
+
+    def sql_layout(self, name: str) -> Source | CatalogLayout:
+        """A query names its own columns. A quiet day's few rows may well be nearly all guests'."""
+        if self.sql[name].kind == "catalog":
+            return self.catalog_layout()
+        zone = self.sql[name].timezone
+        return Source(files=PREFIX + name, ids=self.ids, timezone=zone, decimal=".", mostly_guests=True)
 
     def id_as_read(self, user_id: str) -> str:
         whole = any(

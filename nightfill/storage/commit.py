@@ -39,6 +39,14 @@ class Retired(NamedTuple):
     day: date | None
 
 
+class Watermark(BaseModel):
+    """How far a SQL source has been read."""
+
+    day: date
+    basis: str  # a hash of the settings that cut its pieces; under others it is read from the start
+    owed: list[date]  # earlier days whose pieces have yet to load
+
+
 class Commit(Record):
     NAME: ClassVar[str] = "lake/commit.json"
 
@@ -49,6 +57,7 @@ class Commit(Record):
     email_key: str | None = None  # the fingerprint of the key, once emails were loaded
     literal_ids: bool = False  # the default of input.ids, in a home from before that setting
     facts: dict[str, dict[str, Any]] = {}  # what was inferred about each source
+    watermarks: dict[str, Watermark] = {}  # by SQL source
     purged: int = 0  # how many of the erasure list's shoppers have been removed
     backfilling: tuple[date, date] | None = None  # a range that was read again, until it is published
     share_elsewhere: float | None = None  # the setting that the stored fills were made with
