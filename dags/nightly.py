@@ -4,93 +4,60 @@ A scheduled run waits `schedule.wait_minutes` for the day's delivery, then publi
 It also runs when a bundle is promoted. To run another day, trigger it with `day`.
 """
 
-from airflow.sdk import DAG, Param, chain, get_current_context, task
+from airflow.sdk import DAG, Param, chain, task
 from airflow.sdk.exceptions import AirflowSkipException
 
-from nightfill.dags.wiring import (
-    BUNDLE,
-    BUNDLE_WANTED,
-    TABLES,
-    dag_options,
-    day_of_this_run,
-    due_time_of_this_run,
-)
-from nightfill.errors import NightfillError
+from nightfill.dags.wiring import BUNDLE, BUNDLE_WANTED, TABLES, dag_options, perform
 from nightfill.home import Home
+from nightfill.jobs.scheduled import WAITING
 
 home = Home.open()
 poke_seconds = min(300, 5 * home.settings.schedule.wait_minutes + 1)  # a dozen looks at least
 
 
-# Each task imports its own step, so that parsing this file loads neither Spark nor torch.
 @task.sensor(mode="reschedule", poke_interval=poke_seconds)
 def ingest() -> bool:
-    """Only a file's rows tell which day it is for, so each look loads what has arrived."""
-    from nightfill.jobs.monitoring.schedule import keeps_waiting
-    from nightfill.jobs.nightly.ingest import ingest
-
-    day, due = day_of_this_run(home), due_time_of_this_run()
-    ingest(home)
-    return not (due and keeps_waiting(home, day, due))
+    return perform(home, "ingest") != WAITING
 
 
 @task
 def sessionize() -> None:
-    from nightfill.jobs.nightly.sessionize import sessionize
-
-    sessionize(home, day_of_this_run(home))
+    perform(home, "sessionize")
 
 
 @task
 def enrich() -> None:
-    from nightfill.jobs.nightly.enrich import enrich
-
-    enrich(home, full=get_current_context()["params"]["full"])
+    perform(home, "enrich")
 
 
 @task
 def recommend() -> None:
-    from nightfill.jobs.nightly.recommend import recommend
-
-    recommend(home)
+    perform(home, "recommend")
 
 
 @task(outlets=[TABLES])
 def publish() -> None:
-    from nightfill.jobs.nightly.publish import publish
-
-    publish(home)
+    perform(home, "publish")
 
 
 @task(retries=0)
 def check_arrival() -> None:
-    from nightfill.jobs.monitoring.schedule import missing_day
-
-    day, due = day_of_this_run(home), due_time_of_this_run()
-    if due and (missing := missing_day(home, day, due)):
-        raise NightfillError(
-            f"The delivery for {missing} is missing, so the night was published without it. "
-            f"Put it in {home.inbox}, then clear this run or leave it to the next night."
-        )
+    perform(home, "check_arrival")
 
 
 @task(retries=0)  # a bad file is reported only once, so a retry would turn the run green
 def check_deliveries() -> None:
-    from nightfill.jobs.monitoring.checks import check_deliveries
-
-    check_deliveries(home)
+    perform(home, "check_deliveries")
 
 
 @task(retries=0)
 def check_output() -> None:
-    from nightfill.jobs.monitoring.checks import check_output
-
-    check_output(home)
+    perform(home, "check_output")
 
 
 @task(outlets=[BUNDLE_WANTED])
 def request_first_training() -> None:
-    if home.registry.load().current:
+    if perform(home, "current_bundle"):
         raise AirflowSkipException("A bundle is serving already.")
 
 

@@ -10,45 +10,35 @@ from datetime import timedelta
 from airflow.sdk import DAG, chain, task
 from airflow.sdk.exceptions import AirflowSkipException
 
-from nightfill.dags.wiring import BUNDLE, BUNDLE_WANTED, dag_options, day_of_this_run
+from nightfill.dags.wiring import BUNDLE, BUNDLE_WANTED, dag_options, perform
 from nightfill.home import Home
 
 home = Home.open()
 
 
 @task(retries=1, execution_timeout=timedelta(hours=10))
-def train() -> str:
-    from nightfill.jobs.training.train import train
-
-    return train(home, day_of_this_run(home)).status
+def train() -> str | None:
+    return perform(home, "train")
 
 
 @task(retries=1, execution_timeout=timedelta(hours=10))
 def train_cart() -> None:
-    from nightfill.jobs.training.cart import train_cart
-
-    train_cart(home, day_of_this_run(home))
+    perform(home, "train_cart")
 
 
 @task
 def write_report() -> None:
-    from nightfill.jobs.report import write_report
-
-    write_report(home)
+    perform(home, "write_report")
 
 
 @task
 def prune() -> None:
-    from nightfill.jobs.upkeep.prune import prune
-
-    prune(home)
+    perform(home, "prune")
 
 
 @task
 def publish_records() -> None:
-    from nightfill.jobs.nightly.publish import publish_records
-
-    publish_records(home)
+    perform(home, "publish_records")
 
 
 @task(outlets=[BUNDLE])

@@ -1,15 +1,16 @@
-"""What the two DAGs share: their assets, their defaults, and the day that a run is for."""
+"""What the two DAGs share: their assets, their defaults, and how a task is run."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from airflow.providers.smtp.notifications.smtp import SmtpNotifier
 from airflow.sdk import Asset, AssetOrTimeSchedule, CronTriggerTimetable, Param, get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
-from nightfill.errors import NightfillError
+from nightfill.dags.command import run_task
+from nightfill.errors import Refused
 from nightfill.home import Home
+from nightfill.jobs.scheduled import TASKS, DagRun
 
 TABLES = Asset("nightfill_tables")  # a night was published
 BUNDLE = Asset("nightfill_bundle")  # a bundle was promoted
@@ -51,39 +52,15 @@ def _alert(home: Home) -> SmtpNotifier | None:
     return SmtpNotifier(emails, subject=subject, html_content=ALERT) if emails else None
 
 
-def resolve_day(
-    home: Home, *, asked: str | None, by_asset: bool, logical_date: datetime | None, run_after: datetime
-) -> date:
-    """The day asked for, else the logical date's, but never one that was unfinished when the run fell due.
-
-    So the run that fires at 02:00 is for the day before, however late it starts or is retried. A run that
-    the other DAG started stays on the newest day already run: time cannot be turned back afterwards.
-    """
-    if asked:
-        return home.day_to_run(date.fromisoformat(asked))
-    if by_asset and (newest := home.lake.snapshot().commit.day):
-        return newest
-    zone = ZoneInfo(home.settings.shop.timezone)
-    yesterday = run_after.astimezone(zone).date() - timedelta(days=1)
-    return min(logical_date.astimezone(zone).date(), yesterday) if logical_date else yesterday
-
-
-def day_of_this_run(home: Home) -> date:
+def perform(home: Home, name: str) -> str | None:
+    """One of the tasks in nightfill.jobs.scheduled, for the current run."""
     context = get_current_context()
-    run = context["dag_run"]
+    its, params = context["dag_run"], context["params"]
+    day = date.fromisoformat(params["day"]) if params["day"] else None
+    run = DagRun(its.run_type.value, its.run_after, its.logical_date, day, params.get("full", False))
     try:
-        return resolve_day(
-            home,
-            asked=context["params"]["day"],
-            by_asset=run.run_type == "asset_triggered",
-            logical_date=run.logical_date,
-            run_after=run.run_after,
-        )
-    except NightfillError as error:  # a retry would not help
+        if command := home.settings.schedule.command:
+            return run_task(command, name, run)
+        return TASKS[name](home, run)
+    except Refused as error:  # a retry would not help
         raise AirflowFailException(str(error)) from None
-
-
-def due_time_of_this_run() -> datetime | None:
-    """None unless the schedule started it: a run that someone asked for is owed no delivery."""
-    run = get_current_context()["dag_run"]
-    return run.run_after if run.run_type == "scheduled" else None

@@ -76,6 +76,8 @@ class Schedule(Section):
     """How long the nightly DAG waits for the day's delivery before it goes on without it."""
     alert_emails: tuple[str, ...] = ()
     """Who gets an email when a task fails or a delivery is missing, by Airflow's smtp_default connection."""
+    command: tuple[str, ...] = ()
+    """The words that start Nightfill in another environment or image, for the tasks. Empty: Airflow's own."""
 
 
 class Train(Section):

@@ -180,6 +180,7 @@ def smtp(tmp_path):
 def test_a_shop_with_no_delivery_is_emailed_and_a_dead_scheduler_stops_the_rest(home, smtp, monkeypatch):
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__WAIT_MINUTES", "0")
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__ALERT_EMAILS", '["ops@example.com"]')
+    monkeypatch.setenv("NIGHTFILL_SCHEDULE__COMMAND", json.dumps([str(NIGHTFILL)]))  # the other test has none
     long_ago = datetime.now(UTC) - timedelta(days=3)
     Runs(runs=[Run(run_id="1", step="ingest", status="succeeded", started_at=long_ago)]).save(home.store)
     extra = json.dumps({"from_email": "airflow@example.com", "disable_ssl": True, "disable_tls": True})

@@ -3,14 +3,17 @@ import os
 import shutil
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
 
-from nightfill.errors import NightfillError
+from nightfill.dags.command import run_task
+from nightfill.errors import NightfillError, Refused
+from nightfill.jobs.scheduled import DagRun
 from nightfill.setup import create_home
 from nightfill.storage.night import Night
+from nightfill.storage.runs import Runs
 
 DESCRIBE = """
 import json, runpy, sys
@@ -53,19 +56,14 @@ def parsed(shop, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def resolve(shop, tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AIRFLOW_HOME", str(tmp_path_factory.mktemp("airflow")))
-        from nightfill.dags.wiring import resolve_day
-
+def resolve(shop):
     def resolve(run_after, logical_date=None, asked=None, by_asset=False, home=shop):
-        return resolve_day(
-            home,
-            asked=asked,
-            by_asset=by_asset,
-            logical_date=logical_date and datetime.fromisoformat(logical_date),
-            run_after=datetime.fromisoformat(run_after),
-        )
+        return DagRun(
+            "asset_triggered" if by_asset else "manual",
+            datetime.fromisoformat(run_after),
+            logical_date and datetime.fromisoformat(logical_date),
+            asked and date.fromisoformat(asked),
+        ).shop_day(home)
 
     return resolve
 
@@ -142,3 +140,16 @@ def test_a_run_started_by_the_other_dag_does_not_move_time_on(resolve, home):
 def test_a_future_day_is_refused(resolve):
     with pytest.raises(NightfillError, match="future"):
         resolve("2025-03-09T17:00Z", asked="2999-01-01")
+
+
+def test_a_task_runs_through_a_command_which_tells_a_refusal_from_a_failure(home, tmp_path):
+    command, now = [sys.executable, "-m", "nightfill", "--home", str(home.root)], datetime.now(UTC)
+    assert run_task(command, "check_deliveries", DagRun("manual", now, now, full=True)) is None
+    assert [run.step for run in Runs.load(home.store).runs] == ["check_deliveries"]
+    with pytest.raises(Refused, match=r"^2999-01-01 is in the future"):
+        run_task(command, "check_arrival", DagRun("scheduled", now, day=date(2999, 1, 1)))
+    with pytest.raises(NightfillError, match=r"^The delivery for 2024-03-01 is missing") as failure:
+        run_task(command, "check_arrival", DagRun("scheduled", datetime.now(UTC), day=date(2024, 3, 1)))
+    assert not isinstance(failure.value, Refused)
+    with pytest.raises(NightfillError, match="ended with status 0"):
+        run_task(["true"], "publish", DagRun("manual", now))

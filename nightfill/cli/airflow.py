@@ -1,11 +1,14 @@
 import logging
 import signal
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
-from nightfill.cli.common import HomeOption
+from nightfill.cli.common import DayOption, HomeOption, open_home
+from nightfill.cli.pipeline import FullOption
+from nightfill.errors import Refused
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -39,4 +42,32 @@ def _stop_once(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-COMMANDS = (airflow,)
+def task(
+    name: Annotated[str, typer.Argument(help="The task, such as enrich.")],
+    kind: Annotated[str, typer.Option(help="The type of the DAG's run, such as scheduled.")],
+    run_after: Annotated[
+        datetime, typer.Option(parser=datetime.fromisoformat, help="When the run fell due.")
+    ],
+    logical_date: Annotated[
+        datetime | None, typer.Option(parser=datetime.fromisoformat, help="The run's.")
+    ] = None,
+    day: DayOption = None,
+    full: FullOption = False,
+    home: HomeOption = None,
+) -> None:
+    """Do one task of a DAG's run. Airflow calls this through schedule.command."""
+    from nightfill.jobs.scheduled import DONE, OUTCOME, REFUSED, TASKS, DagRun
+
+    if name not in TASKS:
+        raise typer.BadParameter(
+            f"There is no task {name!r}. Is this the version of Nightfill that Airflow has?"
+        )
+    try:
+        outcome = TASKS[name](open_home(home), DagRun(kind, run_after, logical_date, day, full))
+    except Refused:
+        print(OUTCOME + REFUSED, flush=True)
+        raise
+    print(OUTCOME + (outcome or DONE))
+
+
+COMMANDS = (airflow, task)
