@@ -2,7 +2,10 @@
 name: nightfill
 
 x-nightfill: &nightfill
-  build: .
+  build:
+    context: .
+    args:
+      BASE: ${BASE_IMAGE:-python:3.14-slim-bookworm}
   init: true
   restart: unless-stopped
   volumes:
@@ -52,7 +55,10 @@ services:
   spark-worker:
     <<: *nightfill
     hostname: spark-worker
-    command: spark-class org.apache.spark.deploy.worker.Worker --webui-port 8082 --work-dir /tmp/spark spark://spark-master:7077
+    # Left to itself it offers the machine's memory less 1 GiB, in which no executor may fit.
+    command: >-
+      spark-class org.apache.spark.deploy.worker.Worker --memory ${SPARK_MEMORY:-3g}
+      --webui-port 8082 --work-dir /tmp/spark spark://spark-master:7077
     environment:
       SPARK_WORKER_OPTS: -Dspark.worker.cleanup.enabled=true
     depends_on:
@@ -77,6 +83,7 @@ services:
       NIGHTFILL_DATABASE__URL: &database postgresql://nightfill@postgres/nightfill
       NIGHTFILL_INPUT__INBOX: /inbox
       NIGHTFILL_SPARK__MASTER: spark://spark-master:7077
+      NIGHTFILL_SPARK__MEMORY: ${SPARK_MEMORY:-3g}
     ports:
       - 127.0.0.1:${AIRFLOW_PORT:-8080}:8080
     stop_grace_period: 1m

@@ -42,7 +42,8 @@ def task_slots(spark: SparkSession) -> int:
     """Spark's default parallelism, which is the number of partitions that it gives a range."""
     if isinstance(spark, SparkSession):
         return spark.sparkContext.defaultParallelism
-    return 1 + spark.range(100_000).agg(F.max(F.spark_partition_id())).collect()[0][0]
+    last = spark.range(100_000).select(F.spark_partition_id().alias("part")).agg(F.max("part"))
+    return 1 + last.collect()[0][0]
 
 
 def without_secrets(home: Home) -> Home:

@@ -28,6 +28,10 @@ def test_every_service_is_checked_and_published_on_loopback_only():
     assert all(service["healthcheck"]["test"] for service in services.values())
     assert {port["host_ip"] for each in services.values() for port in each.get("ports", [])} == {"127.0.0.1"}
     assert services["airflow"]["volumes"] == services["spark-worker"]["volumes"]
+    worker = services["spark-worker"]["command"]
+    assert (
+        worker[worker.index("--memory") + 1] == services["airflow"]["environment"]["NIGHTFILL_SPARK__MEMORY"]
+    )
 
 
 @pytest.mark.parametrize("secret", ["POSTGRES_PASSWORD", "API_TOKEN"])
