@@ -12,8 +12,13 @@ RUN apt-get update \
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN python -m pip install --no-cache-dir --index-url "$TORCH_INDEX" torch==2.16.0
 
+# The libraries come first, so that a change to the code does not install them again.
+COPY pyproject.toml /tmp/libraries/
+RUN python -m pip install --no-cache-dir "pip>=26.2" \
+    && cd /tmp/libraries && touch README.md LICENSE && python -m pip install --no-cache-dir --only-deps ".[connect]"
+
 COPY . /tmp/source
-RUN python -m pip install --no-cache-dir "/tmp/source[connect]" && rm -rf /tmp/source
+RUN python -m pip install --no-cache-dir --no-deps /tmp/source && rm -rf /tmp/source
 
 RUN useradd --create-home --uid 1000 nightfill && install --directory --owner nightfill --group nightfill /data
 USER nightfill

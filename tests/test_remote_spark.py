@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pyarrow as pa
@@ -33,6 +35,13 @@ VIEWS = {
     "recommendations": "user_id, rank, item_id, reason",
     "files": "path, rows_read, kept, duplicate, filtered, rejected",
 }
+# So that the deadline is spent on the cluster, however slow this machine is.
+WITH_JAVA_STARTED = """
+from nightfill import cli, home, spark_start
+spark = home.Home.open().settings.spark
+spark_start._driver(spark.master, spark.memory, **spark.options)
+cli.main()
+"""
 
 
 def tables(home):
@@ -69,18 +78,23 @@ def test_spark_connect_needs_no_java_and_gives_the_tables_of_a_local_night(home,
 
 
 @pytest.mark.spark
-def test_a_cluster_with_no_room_fails_the_step_and_was_given_the_options(home, tmp_path, cli):
+def test_a_cluster_with_no_room_fails_the_step_and_was_given_the_options(home, tmp_path):
     deliver(home.inbox, "log.csv", "ann,mug,2024-03-01")
     with master_with_no_worker(tmp_path) as address:
         settings = {
             "NIGHTFILL_SPARK__MASTER": address,
-            "NIGHTFILL_SPARK__WAIT_SECONDS": "30",
+            "NIGHTFILL_SPARK__WAIT_SECONDS": "5",
             "NIGHTFILL_SPARK__OPTIONS": '{"spark.app.name": "by-options", "spark.driver.host": "127.0.0.1"}',
-            "SPARK_LOCAL_IP": "127.0.0.1",
         }
-        done = cli("ingest", "--home", home.root, env=os.environ | settings)
+        done = subprocess.run(
+            [sys.executable, "-c", WITH_JAVA_STARTED, "ingest"],
+            env=os.environ | settings | {"NIGHTFILL_HOME": str(home.root), "SPARK_LOCAL_IP": "127.0.0.1"},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
     assert done.returncode == 1 and "incubator" not in done.stderr
-    assert f"{address} ran no task within 30 seconds" in done.stderr.splitlines()[-1]
+    assert f"nightfill: {address} ran no task within 5 seconds" in done.stderr
     assert "Registered app by-options" in (tmp_path / "spark-class.log").read_text()
 
 
