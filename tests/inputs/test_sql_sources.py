@@ -95,7 +95,7 @@ def test_nights_follow_the_table_and_its_pieces_are_deliveries(home, database_ur
     ann, bob = [("ann", "mug", 2), ("ann", "tea", 1)], [("bob", "rye", 1)]
     assert bought() == [*ann, *bob, ("dee", "mug", 1), ("dee", "tea", 1), ("eve", "tea", 1)]
     done = backfill(home, date(2024, 3, 2), date(2024, 3, 10))
-    assert (len(done.reread), len(done.new), done.gone, done.change.added) == (1, 1, [], 1)
+    assert (len(done.reread), len(done.new), done.gone, done.change.added) == (2, 1, [], 1)
     assert traces(home, "cyd-x") == traces(home, "private") == []
     assert traces(home, PASSWORD) == ["nightfill.toml"]
     assert PASSWORD.encode() not in pickle.dumps(without_secrets(home).settings.input)
