@@ -144,8 +144,8 @@ def _driver(master: str, memory: str, /, **own: str) -> SparkSession:
     environment = os.environ.copy()
     os.environ["SPARK_LOCAL_DIRS"] = working_folder  # only for the JVM to inherit
     try:
-        _launch_java(OF_A_DRIVER | options | own)
-        return SparkSession.builder.config(map=dict(OF_A_SESSION | own | REQUIRED)).getOrCreate()
+        _launch_java(options := OF_A_DRIVER | options | own)
+        return SparkSession.builder.config(map=dict(OF_A_SESSION | options | REQUIRED)).getOrCreate()
     except Exception as error:
         cause = str(error).strip().splitlines()[:2]
         raise NightfillError(
@@ -166,7 +166,7 @@ def _launch_java(options: dict[str, str]) -> None:
             for line in (line for line in lines if b"Using incubator modules" not in line):
                 os.write(2, line)
 
-    if SparkSession.getActiveSession():  # a notebook's own
+    if SparkContext._gateway:  # a notebook may have started its own
         return
     reading, writing = os.pipe()
     threading.Thread(target=relay, daemon=True).start()

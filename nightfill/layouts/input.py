@@ -72,6 +72,12 @@ def plain_source(name: str, ids: Ids = "resolved") -> Source:
     return Source(preset=name, ids=ids)
 
 
+@cache
+def _queried(name: str, ids: Ids, zone: str | None) -> Source:
+    """A query names its own columns. A quiet day's few rows may well be nearly all guests'."""
+    return Source(files=PREFIX + name, ids=ids, timezone=zone, decimal=".", mostly_guests=True)
+
+
 class Input(Section):
     preset: str = "native"
     """The layout of the files in the inbox."""
@@ -117,11 +123,8 @@ class Input(Section):
         return next(matching, None) or plain_source(self.preset, self.ids)
 
     def sql_layout(self, name: str) -> Source | CatalogLayout:
-        """A query names its own columns. A quiet day's few rows may well be nearly all guests'."""
-        if self.sql[name].kind == "catalog":
-            return self.catalog_layout()
-        zone = self.sql[name].timezone
-        return Source(files=PREFIX + name, ids=self.ids, timezone=zone, decimal=".", mostly_guests=True)
+        source = self.sql[name]
+        return self.catalog_layout() if source.kind == "catalog" else _queried(name, self.ids, source.timezone)
 
     def id_as_read(self, user_id: str) -> str:
         whole = any(
