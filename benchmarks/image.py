@@ -154,7 +154,8 @@ class Stack:
         token = self.call("8080", "/auth/token", body=user)["access_token"]
         for task in self.call("8080", "/api/v2/dags/~/dagRuns/~/taskInstances", token)["task_instances"]:
             if task["state"] in ("failed", "up_for_retry"):
-                logs = self.folder.glob(f"home/airflow/logs/**/task_id={task['task_id']}/*.log")
+                its_own = self.folder.glob(f"home/airflow/logs/**/task_id={task['task_id']}/*.log")
+                logs = [*self.folder.glob("home/airflow/*.log"), *its_own]
                 sys.exit("".join(log.read_text() for log in logs) + f"{task['task_id']} failed.")
         runs = self.call("8080", "/api/v2/dags/~/dagRuns?order_by=id", token)["dag_runs"]
         return [run["dag_id"] for run in runs if run["state"] == "success"] == RUNS

@@ -103,6 +103,7 @@ class LocalAirflow:
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self.login_file),
             "AIRFLOW__DAG_PROCESSOR__PRINT_STATS_INTERVAL": "0",
             "AIRFLOW__LOGGING__NAMESPACE_LEVELS": " ".join(f"{name}=WARNING" for name in CHATTY_LOGGERS),
+            "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "120",  # the steps keep this same machine busy
         }
 
     def _check_port(self) -> None:
