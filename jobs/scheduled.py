@@ -92,6 +92,13 @@ def publish(home: Home, _: DagRun) -> None:
 
 
 @_task
+def write_exports(home: Home, _: DagRun) -> None:
+    from nightfill.jobs.nightly.exports import write_any_exports
+
+    write_any_exports(home)
+
+
+@_task
 def check_arrival(home: Home, run: DagRun) -> None:
     from nightfill.jobs.monitoring.schedule import missing_day
 

@@ -3,21 +3,22 @@
 import asyncio
 import json
 import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import psycopg2
-from sqlalchemy import create_engine
+from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from nightfill.database.cluster import Cluster
 from nightfill.database.connection import driver_options
-from nightfill.database.schema import SQL
+from nightfill.database.schema import SQL, run_script
 from nightfill.errors import NightfillError, first_line
 from nightfill.home import Home
 
 SIZE = 8
-PATIENCE_SECONDS = 1.5
+PATIENCE_SECONDS, PERSONS_PATIENCE_SECONDS = 1.5, 10
 # Or a thread would wait for hours on a server that has vanished from the network.
 KEEPALIVES = {"keepalives_idle": 2, "keepalives_interval": 1, "tcp_user_timeout": 5000}
 SCRIPTS = {file.name: file.read_text(encoding="utf-8") for file in (SQL / "serve").iterdir()}
@@ -52,9 +53,27 @@ class Pool:
     async def text(self, *parts: str, **values: object) -> str:
         """The JSON that the query gives which is made of the named files."""
         script = "".join(SCRIPTS[f"{part}.sql"] for part in ("settings", *parts))
+
+        def ask(connection: Connection) -> str | None:
+            return connection.exec_driver_sql(script, values).scalar()
+
+        return await self._answer(ask, PATIENCE_SECONDS)
+
+    async def read[T](self, queries: Callable[[Connection], T | None]) -> T:
+        """Several queries of one night, for a person, who is more patient than a storefront."""
+
+        def in_one_transaction(connection: Connection) -> T | None:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+            run_script(connection, SCRIPTS["settings.sql"])
+            return queries(connection)
+
+        return await self._answer(in_one_transaction, PERSONS_PATIENCE_SECONDS)
+
+    async def _answer[T](self, ask: Callable[[Connection], T | None], patience: float) -> T:
+        """`ask` gives None if there is no night."""
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                answer = await asyncio.wrap_future(self._threads.submit(self._ask, script, values))
+            async with asyncio.timeout(patience):
+                answer = await asyncio.wrap_future(self._threads.submit(lambda: self._ask(ask)))
         except (TimeoutError, DBAPIError) as error:
             if (trouble := first_line(error)) not in self._troubles:  # once an outage, not once a request
                 self._troubles.add(trouble)
@@ -68,15 +87,15 @@ class Pool:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _ask(self, script: str, values: dict[str, object], retry: bool = True) -> str | None:
+    def _ask[T](self, ask: Callable[[Connection], T | None], retry: bool = True) -> T | None:
         try:
             with self._engine.connect() as connection:
-                return connection.exec_driver_sql(script, values).scalar()
+                return ask(connection)
         except DBAPIError as error:
             if isinstance(error.orig, NOT_MIGRATED):
                 return None
             if retry and error.connection_invalidated:  # as after a restart; the pool then opens new ones
-                return self._ask(script, values, retry=False)
+                return self._ask(ask, retry=False)
             raise
 
     def _connect(self) -> Any:
