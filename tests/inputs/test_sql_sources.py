@@ -112,7 +112,7 @@ def test_nights_follow_the_table_and_its_pieces_are_deliveries(home, database_ur
         connection.cursor().copy_expert(f"COPY ({ORDERS}\nAND buyer <> 'cyd-x') TO STDOUT CSV HEADER", file)
     ingest(twin)
     sessionize(twin, DAY)
-    assert histories(home) == histories(twin) and len(histories(home)) == 7
+    assert histories(home) == histories(twin) and len(histories(home)) == 8  # with the cancellation
     assert [row["item_id"] for row in table(home, "items").to_pylist() if not row["available"]] == ["fig"]
 
 
