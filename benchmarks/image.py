@@ -166,7 +166,8 @@ def check_processes(service: psutil.Process) -> None:
     pids = set()
     for process in service.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            assert process.uids().real == USER or process.exe() == service.exe(), process.cmdline()
+            words = " ".join(process.cmdline())
+            assert process.uids().real == USER or words.startswith("buildah"), words
             pids.add(process.pid)
     hosts = {c.laddr.ip for c in psutil.net_connections() if c.pid in pids and c.status == "LISTEN"}
     assert hosts and all(host.endswith(LOOPBACK) for host in hosts), hosts
@@ -188,8 +189,6 @@ def main() -> None:
         inside = {name: running.enter_context(stack.container(name)) for name in IN_ORDER}
         services = [running.enter_context(stack.running(name, inside[name])) for name in IN_ORDER]
         until("both DAGs have run", stack.has_run_both_dags, minutes=60)
-        for service in services:
-            check_processes(service)
 
         applications = stack.call("8081", "/json/")["completedapps"]
         executors = stack.call("8082", "/json/")["finishedexecutors"]
@@ -204,6 +203,8 @@ def main() -> None:
         if arguments.gpu:
             output(*inside["spark-worker"], "sh", "-ec", COMPILES)
             print("The image compiles a Python extension, as Triton must.")
+        for service in services:
+            check_processes(service)
 
 
 if __name__ == "__main__":
