@@ -3,25 +3,26 @@
 import os
 import re
 import shutil
-import socket
 import stat
 import subprocess
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
-from nightfill.errors import Damaged, NightfillError, first_line
+from nightfill.database.source import Query, reading
+from nightfill.errors import Damaged, NightfillError
 from nightfill.home import SETTINGS_FILE, Home, locate
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.monitoring.executors import check_executors
 from nightfill.jobs.monitoring.schedule import check_schedules
 from nightfill.jobs.upkeep.repair import damage
 from nightfill.settings import Settings
-from nightfill.spark import find_java
+from nightfill.spark_start import find_java
 
 LEAST_JAVA, LEAST_POSTGRES = 17, 14
 GB = 10**9
@@ -48,6 +49,7 @@ def doctor(folder: Path | None) -> Iterator[Finding]:
         yield _examine("Settings", _settings, home)
         yield _examine("Store", _store, home)
     checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
+    checks |= {f"Source {name}": partial(_source, name) for name in home.settings.input.sql}
     for subject, check in checks.items():
         yield _examine(subject, check, home)
 
@@ -70,7 +72,9 @@ def _settings(home: Home) -> str:
         raise NightfillError(f"The inbox {home.inbox} cannot be read. Create it, or correct input.inbox.")
     file = home.root / SETTINGS_FILE
     written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    has_password = re.search(r"://[^/]*:[^/]*@|password=", written.get("database", {}).get("url", ""))
+    databases = [written.get("database", {}), *written.get("input", {}).get("sql", {}).values()]
+    addresses = [written.get("spark", {}).get("master", ""), *(each.get("url", "") for each in databases)]
+    has_password = any(re.search(r"://[^/]*:[^/]*@|password=|token=", text) for text in addresses)
     is_open = file.stat().st_mode & stat.S_IROTH and home.root.stat().st_mode & stat.S_IXOTH
     if is_open and (has_password or written.get("serve", {}).get("token")):
         raise NightfillError(f"{file} holds a secret that every user can read. Run `chmod o-r` on it.")
@@ -85,7 +89,9 @@ def _store(home: Home) -> str:
     return "every record, part and bundle is as it was written"
 
 
-def _java(_: Home) -> str:
+def _java(home: Home) -> str:
+    if home.settings.spark.is_connect:
+        return "not needed with Spark Connect"
     find_java()
     folder = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=f"{folder}/bin" if folder else None)
@@ -101,16 +107,7 @@ def _java(_: Home) -> str:
 
 
 def _spark(home: Home) -> str:
-    master = home.settings.spark.master or "local"
-    if master.startswith("spark://") and "," not in master:
-        try:
-            url = urlsplit(master)
-            socket.create_connection((url.hostname, url.port or 7077), timeout=5).close()
-        except (OSError, ValueError) as error:
-            raise NightfillError(
-                f"{master} does not answer ({first_line(error)}). Start it, or correct spark.master."
-            ) from None
-    return master
+    return check_executors(home) if home.settings.spark.master else "local"
 
 
 def _postgres(home: Home) -> str:
@@ -127,6 +124,12 @@ def _postgres(home: Home) -> str:
     if encoding != "UTF8":
         raise NightfillError(f"The database's encoding is {encoding}. Create one with ENCODING 'UTF8'.")
     return f"{version} at {address(home)}"
+
+
+def _source(name: str, home: Home) -> str:
+    source = home.settings.input.sql[name]
+    with reading(source) as connection:
+        return "gives " + ", ".join(Query(connection, source, home.settings.input.sql_layout(name)).wanted)
 
 
 def _gpu(home: Home) -> str:
