@@ -17,5 +17,9 @@ class Damaged(NightfillError):
         return f"{self.finding} Put it back from a backup, or run `nightfill doctor --repair`."
 
 
+class BucketError(NightfillError):
+    """Object storage did not do what was asked. That is never the fault of the file being read."""
+
+
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__

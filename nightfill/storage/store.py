@@ -3,29 +3,49 @@
 import fcntl
 import logging
 import os
+import re
 import socket
 import stat
 import threading
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import fs
 
+from nightfill.errors import NightfillError
+from nightfill.storage.address import Address, parse_address
+
 SCRATCH = "scratch"
+# Mounts on which a lock binds only the machine that takes it.
+LOCAL_LOCKS = re.compile(
+    r"\b(nolock|local_lock=(all|flock)|nobrl|gcsfuse|s3fs|mountpoint-s3|blobfuse2?|rclone|sshfs)\b"
+)
 
 log = logging.getLogger(__name__)
 _held: set[tuple[int, str]] = set()
 
 
 class Store:
-    """Only locks, permissions and syncing need a local disk. The rest goes through `filesystem`."""
+    """A folder on a disk or, given a bucket's address, a BucketStore. Arrow reads it through `filesystem`."""
 
-    def __init__(self, address: Path) -> None:
-        self.filesystem, self.root = fs.FileSystem.from_uri(address)
+    def __new__(cls, address: str | Address) -> Store:
+        if isinstance(parse_address(address), Path):
+            return super().__new__(cls)
+        from nightfill.storage.bucket.store import BucketStore
+
+        return super().__new__(BucketStore)
+
+    def __init__(self, address: str | Address) -> None:
+        self.address: Address = Path(str(address)).absolute()
+        self.filesystem, self.root = fs.FileSystem.from_uri(self.address)
+
+    def __reduce__(self) -> tuple[type[Store], tuple[Address]]:
+        """An executor gets the address alone, and finds its own credentials."""
+        return Store, (self.address,)
 
     def path(self, name: str) -> str:
         """As `filesystem` knows it."""
@@ -34,7 +54,11 @@ class Store:
     def info(self, name: str) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path(name))
 
+    def infos(self, names: Sequence[str]) -> Sequence[fs.FileInfo]:
+        return [self.info(name) for name in names]
+
     def exists(self, name: str) -> bool:
+        """In a bucket, only files do."""
         return bool(self.info(name).type != fs.FileType.NotFound)
 
     def list(self, folder: str, recursive: bool = False) -> dict[str, fs.FileInfo]:
@@ -51,8 +75,8 @@ class Store:
 
     def checksum(self, name: str) -> int:
         checksum = 0
-        with self.filesystem.open_input_file(self.path(name)) as file:
-            while block := file.read_buffer(2**22):
+        with (self.address / name).open("rb") as file:
+            while block := file.read(2**22):
                 checksum = zlib.crc32(block, checksum)
         return checksum
 
@@ -123,9 +147,7 @@ class Store:
             if purpose:
                 os.ftruncate(descriptor, 0)
                 with suppress(OSError):  # a full disk must not keep out the run that will make room
-                    os.write(
-                        descriptor, f"{purpose} (process {os.getpid()} on {socket.gethostname()})".encode()
-                    )
+                    os.write(descriptor, describe(purpose).encode())
             yield
         finally:
             _held.discard(holder)
@@ -139,6 +161,26 @@ class Store:
         except BlockingIOError:
             return True
         return False
+
+    def confirm_turn(self) -> None:
+        """Raise if this thread has lost a lock that it took. On a disk, it cannot."""
+
+    def check_locks(self) -> str:
+        """Raise unless a lock keeps others out. Returns what was found."""
+        import psutil
+
+        with self.scratch() as folder:
+            excludes = self.is_locked(f"{folder}.lock")
+        mounts = [m for m in psutil.disk_partitions(all=True) if Path(self.root).is_relative_to(m.mountpoint)]
+        mount = max(reversed(mounts), key=lambda m: len(m.mountpoint), default=None)
+        local = mount and LOCAL_LOCKS.search(f"{mount.device} {mount.fstype} {mount.opts}")
+        if local or not excludes:
+            fault = f"does not reach other machines ({local[0]})" if local else "keeps nobody out"
+            raise NightfillError(
+                f"A lock in {self.root} {fault}, so two runs could write at once. Mount it with working "
+                "locks, or take the home to a disk or a bucket with `nightfill move`."
+            )
+        return "a lock that is held cannot be taken again"
 
     @contextmanager
     def scratch(self) -> Iterator[str]:
@@ -159,3 +201,8 @@ class Store:
 
     def _local(self, name: str) -> Path:
         return Path(self.root, name)
+
+
+def describe(purpose: str | None) -> str:
+    """A lock's holder, for whoever has to wait."""
+    return f"{purpose or 'a run'} (process {os.getpid()} on {socket.gethostname()})"
