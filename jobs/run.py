@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from nightfill.database.connection import address
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.jobs.intake.inbox import digest, is_ignored
@@ -20,6 +21,7 @@ from nightfill.jobs.steps import locked
 from nightfill.jobs.training.cart import train_cart
 from nightfill.jobs.training.train import train
 from nightfill.simulation import write_shop
+from nightfill.storage.address import Address, name_within
 from nightfill.storage.registry import Registry, Training
 from nightfill.storage.scans import count_by
 from nightfill.storage.schemas import IS_ACTIVITY
@@ -27,6 +29,7 @@ from nightfill.storage.schemas import IS_ACTIVITY
 
 def run(home: Home, logs: Sequence[Path], catalogs: Sequence[Path] = ()) -> Training:
     """Copy the files into the home, load them, train, and publish the night of their last day."""
+    address(home)  # a database.url that is wrong or lacking must show now, not after the training
     with locked(home, "run"):
         for files, folder in ((logs, home.inbox), (catalogs, home.catalog)):
             for file in files:
@@ -56,29 +59,29 @@ def demo(home: Home) -> Training:
         return run(home, logs, catalogs)
 
 
-def _deliver(home: Home, file: Path, folder: Path) -> None:
+def _deliver(home: Home, file: Path, folder: Address) -> None:
     """Copy the file under its own name: into subfolder 2, 3, ... if a different file has that name.
 
     Folders such as event=view/ come along, since they are columns.
     """
     if is_ignored(file.name):
         raise NightfillError(f"The name {file.name} marks a hidden or unfinished file. Rename it.")
-    if file.resolve().is_relative_to(folder.resolve()):
+    if name_within(folder.resolve(), file.resolve()):
         return
-    if not folder.is_relative_to(home.root):
+    if (inside := name_within(home.root, folder)) is None:
         raise NightfillError(
             f"The inbox {folder} is outside the home, so it is only read. Copy {file} there."
         )
     columns = list(itertools.takewhile(lambda name: "=" in name, reversed(file.absolute().parent.parts)))[
         ::-1
     ]
-    for place in itertools.chain([folder], (folder / str(number) for number in itertools.count(2))):
-        target = place.joinpath(*columns, file.name)
-        if not target.exists():
-            with file.open("rb") as original, home.store.writing(str(target.relative_to(home.root))) as copy:
+    for place in itertools.chain([""], map(str, itertools.count(2))):
+        target = str(Path(inside, place, *columns, file.name))
+        if not home.store.exists(target):
+            with file.open("rb") as original, home.store.writing(target) as copy:
                 shutil.copyfileobj(original, copy)
             return
-        if digest(file) == digest(target):
+        if digest(file) == digest(home.root / target):
             return
 
 

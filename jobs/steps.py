@@ -3,18 +3,20 @@
 import errno
 import functools
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import Concatenate
 
-from nightfill.errors import NightfillError, Refused, first_line
+from nightfill.errors import BucketError, NightfillError, Refused, first_line
 from nightfill.home import Home
 from nightfill.jobs.upkeep.integrity import verify
 from nightfill.jobs.upkeep.purge import is_purged, purge
 from nightfill.jobs.upkeep.tidying import tidy
 from nightfill.storage.emails import redact
+from nightfill.storage.moved import refuse_if_moved
 from nightfill.storage.runs import HOME_LOCK, Run, Runs
 
 _running: set[str] = set()  # in this process
@@ -32,6 +34,7 @@ def step[**P, T](work: Callable[Concatenate[Home, P], T]) -> Callable[Concatenat
     def run(home: Home, /, *args: P.args, **kwargs: P.kwargs) -> T:
         this = Run(run_id=uuid.uuid4().hex, step=work.__name__, started_at=datetime.now(UTC))
         with home.store.lock(this.lock, this.step), _explained(home):
+            refuse_if_moved(home.store)  # as it may have while this run waited
             if this.lock == HOME_LOCK:
                 tidy(home)  # first, since what a dead run left may be what fills the disk
             with _recorded(home, this), _explained(home):
@@ -64,6 +67,8 @@ def _explained(home: Home) -> Iterator[None]:
                 "A disk is full: that of the home, of the temporary folder or of the database. "
                 "Free some space, then run the command again."
             ) from None
+        if on_executor := re.search(r"\.BucketError: (.*)", str(error)):
+            raise BucketError(on_executor[1]) from None
         if not isinstance(error, NightfillError):
             verify(home, thorough=True)
         raise

@@ -1,5 +1,6 @@
 """Nightfill from Python. Tables come as Arrow, whose `to_pandas()` makes a DataFrame."""
 
+import os
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
@@ -10,17 +11,22 @@ from nightfill.database.arrow import batches
 from nightfill.database.reader import streamed
 from nightfill.home import Home
 from nightfill.jobs.monitoring.status import Status, status
+from nightfill.storage.address import Address, parse_address
 from nightfill.storage.pseudonyms import resolve_users
 from nightfill.storage.registry import Training
 
 Shoppers = str | int | Iterable[str | int] | None
 
 
+def _address(folder: str | Path) -> Address:
+    return parse_address(os.path.expanduser(folder))  # noqa: PTH111
+
+
 class Nightfill:
     """One home: `folder`, else NIGHTFILL_HOME, else the current folder. Mistakes raise NightfillError."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        self.home = Home.open(None if folder is None else Path(folder).expanduser())
+        self.home = Home.open(None if folder is None else _address(folder))
 
     def __repr__(self) -> str:
         return f"Nightfill({str(self.home.root)!r})"
@@ -43,7 +49,7 @@ class Nightfill:
     def status(self) -> Status:
         return status(self.home)
 
-    def report(self) -> Path:
+    def report(self) -> Address:
         from nightfill.jobs.report import write_report
 
         return write_report(self.home)
@@ -52,7 +58,7 @@ class Nightfill:
         """Write the enriched history for `rectools`, `recbole` or `personalize`, or as plain `parquet`."""
         from nightfill.jobs.export.run import export
 
-        export(self.home, format, Path(folder).expanduser(), fills, scale)
+        export(self.home, format, _address(folder), fills, scale)
 
     def histories(self, shoppers: Shoppers = None) -> pa.Table:
         """Observed and inferred rows with their titles, for these ids or emails (default: everyone).

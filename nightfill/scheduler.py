@@ -40,7 +40,7 @@ class LocalAirflow:
 
     @property
     def folder(self) -> Path:
-        return self.home.root / "airflow"
+        return self.home.local_folder / "airflow"
 
     @property
     def login_file(self) -> Path:
@@ -55,7 +55,7 @@ class LocalAirflow:
         """Start the services and wait until they are healthy. Stop them, and their tasks, on the way out."""
         check_schedules(self.home)
         self._check_port()
-        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._only_one(), ExitStack() as stack:
             log.info("Starting Airflow. Its logs are in %s.", self.folder)
             self._create_login()

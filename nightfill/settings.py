@@ -3,7 +3,6 @@
 import json
 import os
 import tomllib
-from pathlib import Path
 from typing import Any, Literal
 from zoneinfo import available_timezones
 
@@ -12,6 +11,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from nightfill.errors import NightfillError
 from nightfill.layouts.input import Input
 from nightfill.section import Section
+from nightfill.storage.address import Address
 
 PREFIX = "NIGHTFILL_"
 
@@ -30,7 +30,7 @@ class Shop(Section):
 
 class Database(Section):
     url: SecretStr | None = None
-    """A postgresql:// address. Unset: a private cluster inside the home."""
+    """A postgresql:// address. Unset: a private cluster inside the home, which must then be on a disk."""
 
 
 class Spark(Section):
@@ -113,15 +113,20 @@ class Settings(Section):
     serve: Serve = Serve()
 
 
-def load_settings(path: Path, literal_ids: bool = False) -> Settings:
+def load_settings(path: Address, literal_ids: bool = False) -> Settings:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = written_settings(path)
         _override_from_environment(values)
     except ValueError as error:
         raise NightfillError(f"Cannot read the settings in {path} or the environment: {error}.") from None
     if literal_ids and isinstance(values.setdefault("input", {}), dict):
         values["input"].setdefault("ids", "literal")
     return validate_settings(values)
+
+
+def written_settings(path: Address) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return tomllib.loads(file.read().decode("utf-8-sig"))
 
 
 def validate_settings(values: dict[str, Any]) -> Settings:

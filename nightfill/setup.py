@@ -12,6 +12,8 @@ from nightfill.layouts.advice import toml_lines, toml_value
 from nightfill.layouts.input import Source
 from nightfill.section import Section
 from nightfill.settings import validate_settings
+from nightfill.storage.address import Address, name_within
+from nightfill.storage.store import Store
 
 HEADER = """\
 # Nightfill's settings. A line that is commented out shows the default.
@@ -21,18 +23,24 @@ CHOSEN_AT_SETUP = {"shop.timezone", "input.preset"}
 
 
 def create_home(
-    root: Path, preset: str | None = None, timezone: str | None = None, source: dict[str, Any] | None = None
+    root: Address,
+    preset: str | None = None,
+    timezone: str | None = None,
+    source: dict[str, Any] | None = None,
 ) -> Home:
     """Make a home, or open the one that is there if it has the given preset, zone and source."""
-    if not (root / SETTINGS_FILE).exists():
+    if not (root / SETTINGS_FILE).is_file():
         name = preset or "native"
         shop = {"timezone": timezone or presets.preset(name).timezone or "UTC"}
         lines = list(_lines(validate_settings({"input": {"preset": name}, "shop": shop})))
         if source:
             validate_settings({"input": {"preset": name, "sources": [source]}})
             lines += ["", Source.TABLE, *toml_lines(source)]
-        root.mkdir(0o701, parents=True, exist_ok=True)  # the embedded Postgres may have to pass through
-        (root / SETTINGS_FILE).write_text(HEADER + "\n".join(lines) + "\n", encoding="utf-8")
+        if isinstance(root, Path):
+            root.mkdir(0o701, parents=True, exist_ok=True)  # the embedded Postgres may have to pass through
+        else:
+            Store(root).check_locks()
+        Store(root).write(SETTINGS_FILE, (HEADER + "\n".join(lines) + "\n").encode(), mode=0o666)
     home = Home.open(root)
     _refuse_other(home, "preset", preset, home.settings.input.preset)
     _refuse_other(home, "time zone", timezone, home.settings.shop.timezone)
@@ -41,9 +49,8 @@ def create_home(
             f"{home.root} is set up already. Pass another folder as --home, or run `nightfill validate` on "
             f"the file for the lines to add to its {SETTINGS_FILE}."
         )
-    home.store.make_folder("catalog")
-    if home.inbox.is_relative_to(home.root):
-        home.inbox.mkdir(0o770, parents=True, exist_ok=True)
+    for name in filter(None, (name_within(home.root, folder) for folder in (home.inbox, home.catalog))):
+        home.store.make_folder(name)
     return home
 
 

@@ -12,11 +12,14 @@ from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from nightfill import spark_bucket
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.storage.address import BucketPath, parse_address
 from nightfill.storage.store import Store
 from nightfill.storage.temporary import temporary_store
 
@@ -44,13 +47,20 @@ def session(home: Home) -> SparkSession:
     return _start(home.settings.spark.master or "local[*]", home.settings.spark.memory)
 
 
-def read_parquet(spark: SparkSession, files: Sequence[str], schema: pa.Schema) -> DataFrame:
-    """The files as one DataFrame, which is empty if there are none."""
+def read_parquet(
+    spark: SparkSession, files: Sequence[str], schema: pa.Schema, needed: pc.Expression | None = None
+) -> DataFrame:
+    """The files as one DataFrame, which is empty if there are none. Rows not `needed` may be left out."""
+    if files and isinstance(parse_address(files[0]), BucketPath):
+        return spark_bucket.read(spark, files, schema, needed)
     return spark.read.schema(from_arrow_schema(schema)).parquet(*map(_literal, files))
 
 
 def write_parquet(rows: DataFrame, store: Store, folder: str) -> None:
-    rows.write.mode("append").parquet(f"file://{store.path(folder)}")
+    if isinstance(store.address, BucketPath):
+        spark_bucket.write(rows, store.address / folder)
+    else:
+        rows.write.mode("append").parquet(f"file://{store.path(folder)}")
 
 
 def _literal(path: str) -> str:

@@ -1,7 +1,6 @@
 """Run the enrichment paper's experiments on the home's events, with the home's recipe."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
@@ -12,11 +11,12 @@ from nightfill.models.evaluation.metrics import K
 from nightfill.models.paper.report import Row, plot_mask_rates, summarise
 from nightfill.models.paper.scenarios import Result, leave_last_out, scenarios, trained_networks
 from nightfill.progress import track
+from nightfill.storage.address import Address
 
 PLOT = "reports/mask-rate.png"
 
 
-def reproduce(home: Home, runs: int) -> tuple[list[Row], Path]:
+def reproduce(home: Home, runs: int) -> tuple[list[Row], Address]:
     prepare(home)
     cases = leave_last_out(training_panel(home, home.today()))
     if not len(leave_last_out(cases.data)) or len(cases.data.catalog) <= K:
@@ -31,4 +31,4 @@ def reproduce(home: Home, runs: int) -> tuple[list[Row], Path]:
     rows = summarise(results)
     with home.store.writing(PLOT) as file:
         plot_mask_rates(rows, file)
-    return rows, Path(home.store.path(PLOT))
+    return rows, home.root / PLOT

@@ -4,7 +4,6 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -16,6 +15,7 @@ from nightfill.jobs.export.personalize import write_personalize
 from nightfill.jobs.export.rows import training_rows
 from nightfill.jobs.steps import locked, prepare
 from nightfill.models.data.fill_weights import USEFUL_FILLS
+from nightfill.storage.address import Address, name_within
 
 # Each with its usual number of fills for a gap. Where models read no weight, five guesses would drown a fact.
 FORMATS = {
@@ -28,7 +28,7 @@ FORMATS = {
 log = logging.getLogger(__name__)
 
 
-def export(home: Home, format: str, folder: Path, fills: int | None = None, scale: float = 1) -> None:
+def export(home: Home, format: str, folder: Address, fills: int | None = None, scale: float = 1) -> None:
     """It holds the home's lock, so that nobody is erased between being read and being written."""
     if format not in FORMATS:
         raise NightfillError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
@@ -36,7 +36,7 @@ def export(home: Home, format: str, folder: Path, fills: int | None = None, scal
     fills, counts = usual if fills is None else fills, Counter[str]()
     if not 0 < scale < math.inf:
         raise NightfillError("The scale must be above zero. For no fills at all, use --fills 0.")
-    if any(folder.is_relative_to(read.resolve()) for read in (home.inbox, home.catalog)):
+    if any(name_within(read.resolve(), folder) is not None for read in (home.inbox, home.catalog)):
         raise NightfillError(
             f"The next night would load {folder}, and take its guesses for facts. Name another."
         )
@@ -61,6 +61,7 @@ def export(home: Home, format: str, folder: Path, fills: int | None = None, scal
         with replacing(folder, facts | {"share_elsewhere": lake.commit.share_elsewhere}) as draft:
             items = lake.dataset("items").to_table().drop_columns("purchases").sort_by("item_id")
             write(draft, counted(training_rows(lake, fills, scale)), items)
+            home.store.confirm_turn()
     log.info(
         "Exported %s events and %s fills to %s.", f"{counts['observed']:,}", f"{counts['inferred']:,}", folder
     )

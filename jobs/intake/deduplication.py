@@ -31,7 +31,7 @@ def add_distinct(
         for rows in lake.dataset(table, overlapping).to_batches(["day"], nearby)
         if rows
     ]
-    stored = read_parquet(spark, lake.files(table, overlapping), schema)
+    stored = read_parquet(spark, lake.files(table, overlapping), schema, nearby)
     if known := [day.as_py() for extremes in days for day in extremes.values() if day.is_valid]:
         stored = stored.where(F.col("day").between(min(known), max(known)) | F.col("day").isNull())
     copies = arrived.unionByName(stored.drop("number").withColumn("place", F.lit(STORED)))
@@ -65,9 +65,8 @@ def _holdings_of_copies(
     in_order = pairs.repartition(F.shiftright("number", 16)).sortWithinPartitions("place", "number")
     with lake.store.scratch() as folder:
         write_parquet(in_order, lake.store, folder)
-        return _holdings(
-            ds.dataset(lake.store.path(folder), PAIRS, "parquet", lake.store.filesystem), deliveries
-        )
+        files = [info.path for name, info in lake.store.list(folder).items() if name.endswith(".parquet")]
+        return _holdings(ds.dataset(files, PAIRS, "parquet", lake.store.filesystem), deliveries)
 
 
 def _holdings(pairs: ds.Dataset, deliveries: list[Delivery]) -> Holdings:

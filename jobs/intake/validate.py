@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -22,6 +21,7 @@ from nightfill.layouts.layout import CatalogLayout
 from nightfill.layouts.presets import better_preset
 from nightfill.layouts.proposals import guess_events
 from nightfill.layouts.row_checks import ReadOptions
+from nightfill.storage.address import Address, name_within
 
 SAMPLE_BLOCKS = 16  # about 64 MB of text, or a million rows of Parquet
 MAX_CHANGES = 8  # rounds of advice that are followed
@@ -63,7 +63,10 @@ class Validation:
 
 
 def validate(
-    home: Home | None, file: Path, preset: str | None = None, facts: Mapping[str, SourceFacts] | None = None
+    home: Home | None,
+    file: Address,
+    preset: str | None = None,
+    facts: Mapping[str, SourceFacts] | None = None,
 ) -> Validation:
     """Read the start of a file with the given preset, else as the home would, else as native input."""
     if preset or home is None:
@@ -75,7 +78,7 @@ def validate(
     return _read(file, layout, home.settings.shop.timezone if home else None, facts or {})
 
 
-def propose(file: Path, chosen: dict[str, Any], zone: str | None) -> tuple[dict[str, Any], Validation]:
+def propose(file: Address, chosen: dict[str, Any], zone: str | None) -> tuple[dict[str, Any], Validation]:
     """A source's settings for the file, beyond those `chosen`, and how it reads with them."""
     found = _read(file, Source(**chosen), zone, {})
     changes, found = _follow_advice(found, any_preset="preset" not in chosen)
@@ -110,7 +113,7 @@ def settings_to_paste(home: Home | None, failed: Validation) -> str | None:
     return "\n".join(["# Add this to the end of nightfill.toml.", layout.TABLE, *toml_lines(changes)])
 
 
-def refuse_wrong_preset(file: Path, preset: str | None) -> None:
+def refuse_wrong_preset(file: Address, preset: str | None) -> None:
     """Ask before making a home, since a home keeps its preset."""
     if not any(name.startswith("NIGHTFILL_INPUT__") for name in os.environ):
         found = validate(None, file, preset)
@@ -122,7 +125,7 @@ def refuse_wrong_preset(file: Path, preset: str | None) -> None:
 
 
 def _read(
-    file: Path, layout: Source | CatalogLayout, zone: str | None, facts: Mapping[str, SourceFacts]
+    file: Address, layout: Source | CatalogLayout, zone: str | None, facts: Mapping[str, SourceFacts]
 ) -> Validation:
     if not file.is_file():
         raise NightfillError(f"{file} is not a file. Check the path.")
@@ -152,10 +155,9 @@ def _follow_advice(found: Validation, any_preset: bool) -> tuple[dict[str, Any],
     return changes, found
 
 
-def _is_catalog(home: Home, file: Path) -> bool:
-    return file.parent.resolve().is_relative_to(home.catalog.resolve())
+def _is_catalog(home: Home, file: Address) -> bool:
+    return name_within(home.catalog.resolve(), file.parent.resolve()) is not None
 
 
-def _path_in_inbox(home: Home, file: Path) -> str:
-    place, inbox = file.parent.resolve() / file.name, home.inbox.resolve()
-    return place.relative_to(inbox).as_posix() if place.is_relative_to(inbox) else file.name
+def _path_in_inbox(home: Home, file: Address) -> str:
+    return name_within(home.inbox.resolve(), file.parent.resolve() / file.name) or file.name

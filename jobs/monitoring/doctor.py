@@ -6,7 +6,7 @@ import shutil
 import socket
 import stat
 import subprocess
-import tomllib
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,10 +18,12 @@ from nightfill.database.programs import program
 from nightfill.errors import Damaged, NightfillError, first_line
 from nightfill.home import SETTINGS_FILE, Home, locate
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.intake.inbox import inbox_files
 from nightfill.jobs.monitoring.schedule import check_schedules
 from nightfill.jobs.upkeep.repair import damage
-from nightfill.settings import Settings
+from nightfill.settings import Settings, written_settings
 from nightfill.spark import find_java
+from nightfill.storage.address import Address
 
 LEAST_JAVA, LEAST_POSTGRES = 17, 14
 GB = 10**9
@@ -37,7 +39,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def doctor(folder: Path | None) -> Iterator[Finding]:
+def doctor(folder: str | Address | None) -> Iterator[Finding]:
     """With no readable settings, the machine is checked for the default ones."""
     try:
         home = Home.open(folder)
@@ -47,6 +49,7 @@ def doctor(folder: Path | None) -> Iterator[Finding]:
     else:
         yield _examine("Settings", _settings, home)
         yield _examine("Store", _store, home)
+        yield _examine("Lock", lambda home: home.store.check_locks(), home)
     checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
     for subject, check in checks.items():
         yield _examine(subject, check, home)
@@ -66,12 +69,15 @@ def _settings(home: Home) -> str:
     with suppress(Damaged):  # which the next check reports
         if not (lake := home.lake.snapshot()).commit.format_1:
             refuse_changed_settings(home, lake)
-    if not (home.inbox.is_dir() and os.access(home.inbox, os.R_OK | os.X_OK)):
-        raise NightfillError(f"The inbox {home.inbox} cannot be read. Create it, or correct input.inbox.")
+    inbox_files(home)
     file = home.root / SETTINGS_FILE
-    written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    written = written_settings(file)
     has_password = re.search(r"://[^/]*:[^/]*@|password=", written.get("database", {}).get("url", ""))
-    is_open = file.stat().st_mode & stat.S_IROTH and home.root.stat().st_mode & stat.S_IXOTH
+    is_open = (
+        isinstance(file, Path)
+        and file.stat().st_mode & stat.S_IROTH
+        and file.parent.stat().st_mode & stat.S_IXOTH
+    )
     if is_open and (has_password or written.get("serve", {}).get("token")):
         raise NightfillError(f"{file} holds a secret that every user can read. Run `chmod o-r` on it.")
     return f"{home.root}, preset {home.settings.input.preset}, {home.settings.shop.timezone}"
@@ -114,7 +120,7 @@ def _spark(home: Home) -> str:
 
 
 def _postgres(home: Home) -> str:
-    if home.settings.database.url is None and not (home.root / SETTINGS_FILE).exists():
+    if home.settings.database.url is None and not (home.root / SETTINGS_FILE).is_file():
         return f"programs in {Path(program('initdb')).parent}"
     with connect(home) as connection:
         version, is_standby, may_create, encoding = connection.exec_driver_sql(RIGHTS).one()
@@ -144,6 +150,8 @@ def _gpu(home: Home) -> str:
 
 
 def _disk(home: Home) -> str:
+    if not isinstance(home.root, Path):
+        return f"{shutil.disk_usage(tempfile.gettempdir()).free / GB:.1f} GB free for working files"
     folder = next(path for path in (home.root, *home.root.parents) if path.exists())
     if not os.access(folder, os.W_OK):
         raise NightfillError(f"{folder} cannot be written to. Run as its owner, or pass another --home.")

@@ -23,7 +23,7 @@ NOTICE_LASTS = timedelta(days=7)
 
 class Status(BaseModel):
     format: int = 1
-    home: Path
+    home: Path | str  # a bucket's address is text
     problems: list[str]  # empty when all is well
     notices: list[str]  # what may be as intended
     stale: bool
@@ -53,7 +53,7 @@ def status(home: Home) -> Status:
     failed_runs = [run for run in last_runs if _is_unmended(run, night)]
     staleness = _staleness(night, expected_day(home, now))
     return Status(
-        home=home.root,
+        home=home.root if isinstance(home.root, Path) else str(home.root),
         problems=[
             *staleness,
             *filter(None, [night.output_alarm]),

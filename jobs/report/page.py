@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from importlib import metadata
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import jinja2
@@ -12,6 +11,7 @@ from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.report import answers, plots
 from nightfill.jobs.report.published import read_published
 from nightfill.jobs.steps import step
+from nightfill.storage.address import Address
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("nightfill.jobs.report", "templates"),
@@ -24,7 +24,7 @@ templates.filters["number"] = "{:,}".format
 
 
 @step
-def write_report(home: Home) -> Path:
+def write_report(home: Home) -> Address:
     """Write today's report. It names shoppers, so the step's lock keeps it from outliving their erasure."""
     found, now = status(home), datetime.now(ZoneInfo(home.settings.shop.timezone))
     published = read_published(home) if found.published_day else None
@@ -44,4 +44,4 @@ def write_report(home: Home) -> Path:
         plots=plots,
     )
     home.store.write(name := f"reports/report-{now.date()}.html", page.encode())
-    return Path(home.store.path(name))
+    return home.root / name

@@ -28,9 +28,11 @@ def prune(home: Home) -> Pruned:
     delete_overdue_bundles(home)
     bundles = sum(_prune_bundles(home, registry) for registry in home.registries.values())
     runs = _prune_runs(home.store, oldest)
-    files = sum(_prune_files(home.store, folder, oldest) for folder in ("reports", "airflow/logs"))
+    files = _prune_files(home.store, "reports", oldest)
+    files += _prune_files(Store(home.local_folder), "airflow/logs", oldest)
     with home.lake.transaction() as lake:
         before = lake.size()
+        lake.reseal()
         lake.merge_small_parts(*DELIVERED, tolerated=1)
         for table in ("histories", "fills"):
             ShopperTable(lake, table).compact()

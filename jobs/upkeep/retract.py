@@ -11,11 +11,12 @@ from nightfill.jobs.intake.inbox import digest, recorded_path
 from nightfill.jobs.intake.loading import exchange, load
 from nightfill.jobs.intake.survey import Survey
 from nightfill.jobs.steps import step
+from nightfill.storage.address import Address
 from nightfill.storage.deliveries import Delivery
 
 
 @step
-def retract(home: Home, file: Path) -> int:
+def retract(home: Home, file: Address) -> int:
     """Take back a file's latest delivery, and return the number of events that only it had brought."""
     with home.lake.transaction() as lake:
         delivery = _find(home, lake.deliveries, file)
@@ -28,7 +29,7 @@ def retract(home: Home, file: Path) -> int:
 
 
 @step
-def undo_retraction(home: Home, file: Path) -> Delivery:
+def undo_retraction(home: Home, file: Address) -> Delivery:
     """Read it again, in its old place among the deliveries."""
     with home.lake.transaction() as lake:
         refuse_changed_settings(home, lake)
@@ -46,9 +47,11 @@ def undo_retraction(home: Home, file: Path) -> Delivery:
         return restored
 
 
-def _find(home: Home, deliveries: list[Delivery], file: Path) -> Delivery:
+def _find(home: Home, deliveries: list[Delivery], file: Address) -> Delivery:
     """By its path from here, from the inbox or from the home; else by its file_id or its content."""
-    places = [Path(os.path.normpath(folder / file)) for folder in (Path.cwd(), home.inbox, home.root)]
+    folders = (Path.cwd(), home.inbox, home.root)
+    places = [folder / file for folder in folders] if isinstance(file, Path) else []
+    places = [Path(os.path.normpath(place)) if isinstance(place, Path) else place for place in places]
     paths = [recorded_path(home, place) for place in (*places, file.resolve())]
     versions = next(filter(None, ([d for d in deliveries if d.path == path] for path in paths)), [])
     versions = versions or [delivery for delivery in deliveries if delivery.file_id == str(file)]

@@ -1,9 +1,11 @@
 """What every step does before its work: clear up after dead runs, and close what others could read."""
 
 import stat
+from pathlib import Path
 
 from nightfill.home import Home
 from nightfill.jobs.upkeep.integrity import records
+from nightfill.storage.address import name_within
 from nightfill.storage.record import SPARES
 from nightfill.storage.store import SCRATCH
 from nightfill.storage.temporary import temporary_store
@@ -21,9 +23,10 @@ def tidy(home: Home) -> None:
 
 def _close_to_others(home: Home) -> None:
     """Not the home itself: it may hold the user's other files, and the embedded Postgres must enter it."""
-    store = home.store
-    inbox = [str(home.inbox.relative_to(home.root))] if home.root in home.inbox.parents else []
-    store.close_to_others(*inbox, "catalog", *records(home))
+    if not isinstance(home.root, Path):
+        return
+    store, inside = home.store, [name_within(home.root, folder) for folder in (home.inbox, home.catalog)]
+    store.close_to_others(*filter(None, inside), *records(home))
     for folder in filter(store.exists, OWN_FOLDERS):
         if (home.root / folder).stat().st_mode & stat.S_IRWXO:
             store.close_to_others(*store.list(folder, recursive=True), folder)

@@ -27,6 +27,7 @@ from nightfill.cli import (
 )
 from nightfill.cli.common import HomeOption, visible
 from nightfill.errors import NightfillError
+from nightfill.storage.address import parse_address
 
 INTERRUPTED = 128 + signal.SIGINT
 
@@ -73,7 +74,7 @@ def _options(
 def _group_options(context: typer.Context, home: HomeOption = None) -> None:
     """Start, stop or locate the database."""
     if home:
-        os.environ["NIGHTFILL_HOME"] = str(home.absolute())
+        os.environ["NIGHTFILL_HOME"] = str(parse_address(home).absolute())
     if context.invoked_subcommand is None:
         print(context.get_help())
 

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,8 +27,12 @@ def parse_day(text: str) -> date:
 
 
 HomeOption = Annotated[
-    Path | None,
-    typer.Option("--home", metavar="FOLDER", help="The home. Default: NIGHTFILL_HOME, else this folder."),
+    str | None,
+    typer.Option(
+        "--home",
+        metavar="FOLDER",
+        help="The home, on a disk or in a bucket. Default: NIGHTFILL_HOME, else this folder.",
+    ),
 ]
 DayOption = Annotated[
     date | None,
@@ -37,7 +40,7 @@ DayOption = Annotated[
 ]
 
 
-def open_home(folder: Path | None) -> Home:
+def open_home(folder: str | None) -> Home:
     from nightfill.home import Home
 
     return Home.open(folder)

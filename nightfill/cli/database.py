@@ -108,7 +108,7 @@ def url(
     print(address(opened, analyst))
 
 
-def _embedded(home: Path | None) -> Cluster:
+def _embedded(home: str | None) -> Cluster:
     from nightfill.database.cluster import Cluster
 
     opened = open_home(home)

@@ -1,16 +1,16 @@
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from nightfill.cli.common import HomeOption, open_home
+from nightfill.storage.address import parse_address
 
 Format = Literal["rectools", "recbole", "personalize", "parquet"]
 
 
 def export(
     format: Annotated[Format, typer.Argument(help="Whose files to write.")],
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder, or an earlier export to replace.")],
+    folder: Annotated[str, typer.Argument(help="A new or empty folder, or an earlier export to replace.")],
     fills: Annotated[
         int | None,
         typer.Option(
@@ -24,7 +24,7 @@ def export(
     opened = open_home(home)
     from nightfill.jobs.export.run import export
 
-    export(opened, format, folder, fills, scale)
+    export(opened, format, parse_address(folder), fills, scale)
 
 
 COMMANDS = (export,)

@@ -2,7 +2,6 @@
 
 import csv
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,20 +12,21 @@ from nightfill.errors import NightfillError
 
 def retract(
     file: Annotated[
-        Path, typer.Argument(help="The delivered file, which need not be there any more, or its file_id.")
+        str, typer.Argument(help="The delivered file, which need not be there any more, or its file_id.")
     ],
     undo: Annotated[bool, typer.Option("--undo", help="Load a retracted delivery again.")] = False,
     home: HomeOption = None,
 ) -> None:
     """Take back a wrong delivery: remove the events that only it brought."""
     from nightfill.jobs.upkeep import retract as job
+    from nightfill.storage.address import parse_address
 
+    address = parse_address(file)
     if undo:
-        outcome = (
-            f"Loaded {visible(file)} again: {job.undo_retraction(open_home(home), file).kept:,} events kept"
-        )
+        kept = job.undo_retraction(open_home(home), address).kept
+        outcome = f"Loaded {visible(file)} again: {kept:,} events kept"
     else:
-        outcome = f"Retracted {visible(file)}: {job.retract(open_home(home), file):,} events removed"
+        outcome = f"Retracted {visible(file)}: {job.retract(open_home(home), address):,} events removed"
     print(f"{outcome}. The next `nightfill nightly` publishes this.")
 
 

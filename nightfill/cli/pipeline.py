@@ -25,7 +25,7 @@ def run(
     from nightfill.jobs.intake.validate import refuse_wrong_preset
     from nightfill.setup import create_home
 
-    if not (locate(home) / SETTINGS_FILE).exists():
+    if not (locate(home) / SETTINGS_FILE).is_file():
         refuse_wrong_preset(files[0], preset)
     made = create_home(locate(home), preset, timezone)
     from nightfill.cli.summary import print_summary

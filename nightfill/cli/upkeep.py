@@ -8,6 +8,7 @@ from rich.filesize import decimal
 
 from nightfill.cli.common import HomeOption, open_home, parse_day, print_table, visible
 from nightfill.cli.inputs import piped_lines
+from nightfill.storage.address import BucketPath
 
 if TYPE_CHECKING:
     from nightfill.jobs.upkeep.backfill import Backfill
@@ -59,6 +60,11 @@ def erase(
         )
     else:
         print("No bundle has learned from them.")
+    if isinstance(opened.root, BucketPath):
+        print(
+            "If the bucket keeps old versions, soft-deleted objects or replicas, those hold their rows. "
+            f"Nightfill cannot delete them: have a lifecycle rule expire them under {visible(opened.root)}/."
+        )
     if files := erase.raw_files(opened, done):
         print_table(["file", ""], files.items(), "Your own files, which Nightfill never changes")
     else:
@@ -75,6 +81,22 @@ def prune(home: HomeOption = None) -> None:
         f"Deleted {done.bundles} bundle(s), {done.runs:,} run record(s), {done.files:,} report(s) or log(s)."
     )
     print("The lake went from {} to {}.".format(*map(decimal, done.lake_bytes)))
+
+
+def move(
+    destination: Annotated[str, typer.Argument(help="A folder, or an address such as s3://BUCKET/PATH.")],
+    home: HomeOption = None,
+) -> None:
+    """Take the home to another folder or bucket."""
+    from nightfill.home import Home, locate
+
+    opened = Home.open(home, even_if_moved=True)
+    from nightfill.jobs.upkeep import move
+
+    done = move.move(opened, locate(destination or "."))
+    print(visible(f"The home is now {done.home.root}. Give that as --home, and run `nightfill publish`."))
+    for folder in done.left:
+        print(visible(f"{folder} stays, and no erasure reaches it. Delete it once you no longer need it."))
 
 
 def _print_backfill(done: Backfill, title: str) -> None:
@@ -96,4 +118,4 @@ def _print_backfill(done: Backfill, title: str) -> None:
         )
 
 
-COMMANDS = (backfill, erase, prune)
+COMMANDS = (backfill, erase, prune, move)

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def validate(
-    file: Annotated[Path, typer.Argument(help="A log, or a file in the home's catalog folder.")],
+    file: Annotated[str, typer.Argument(help="A log, or a file in the home's catalog folder.")],
     preset: Annotated[
         str | None, typer.Option(help="Read it with this preset, not as the home would.")
     ] = None,
@@ -34,10 +34,13 @@ def validate(
     from nightfill.home import SETTINGS_FILE, locate
     from nightfill.jobs.intake import validate as job
     from nightfill.jobs.intake.facts import recorded_facts
+    from nightfill.storage.address import parse_address
 
     has_home = locate(home) != Path.cwd() or Path(SETTINGS_FILE).exists()
     opened = open_home(home) if has_home else None
-    result = job.validate(opened, file, preset, recorded_facts(opened.lake.snapshot()) if opened else None)
+    result = job.validate(
+        opened, parse_address(file), preset, recorded_facts(opened.lake.snapshot()) if opened else None
+    )
     reader = result.reader
     show_reading(result)
     advice = f" The preset {result.better_preset} fits it better." if result.better_preset else ""

@@ -16,6 +16,7 @@ from typing import TextIO
 
 from nightfill.database.programs import program, run_as, server_account
 from nightfill.errors import NightfillError
+from nightfill.storage.address import Address
 
 OWNER, ANALYST, DATABASE = "nightfill", "nightfill_analyst", "nightfill"
 SERVER_OPTIONS = (
@@ -37,7 +38,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Cluster:
-    home: Path
+    root: Address  # of the home
+
+    @property
+    def home(self) -> Path:
+        if not isinstance(self.root, Path):
+            raise NightfillError("A home in a bucket has no embedded Postgres. Set database.url.")
+        return self.root
 
     @property
     def folder(self) -> Path:

@@ -7,6 +7,7 @@ an analyst's open transaction, queue every other reader behind them, and upset o
 import hashlib
 import io
 import logging
+import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from nightfill.database.connection import address, connect
 from nightfill.database.schema import SQL, migrate, missing_replica_identities, run_script
 from nightfill.errors import NightfillError
 from nightfill.home import Home
+from nightfill.storage.address import BucketPath
 from nightfill.storage.identity import home_id
 from nightfill.storage.scans import differences
 
@@ -136,10 +138,13 @@ def writing(home: Home) -> Iterator[Writer]:
                 run_script(connection, statement)
         writer = Writer(connection)
         with _transaction(connection):
+            if isinstance(home.root, BucketPath):
+                _end_stalled_writers(connection, home)
             migrate(connection)
             _claim(connection, home)
             yield writer
             writer.analyze()
+            home.store.confirm_turn()  # a later holder waits for this transaction, or ends it
         writer.vacuum()
 
 
@@ -148,6 +153,17 @@ def _transaction(connection: Connection) -> Iterator[None]:
     with connection.begin():
         run_script(connection, (SQL / "publish/settings.sql").read_text())
         yield
+
+
+def _end_stalled_writers(connection: Connection, home: Home) -> None:
+    """One that has lost its turn in the bucket may still have its transaction open, and keep this one out."""
+    key = {"home": zlib.crc32(home_id(home.store).encode()) >> 1}
+    holders = (SQL / "publish/writers.sql").read_text()
+    if earlier := connection.scalars(text(holders), key).all():
+        home.store.confirm_turn()  # after looking, so that none of them is a later holder
+        ending = f"SELECT pg_terminate_backend(pid) FROM ({holders}) AS holders WHERE pid = ANY(:earlier)"
+        connection.execute(text(ending), key | {"earlier": list(earlier)})
+    connection.execute(text("SELECT pg_advisory_xact_lock(:home, :home)"), key)
 
 
 def _claim(connection: Connection, home: Home) -> None:

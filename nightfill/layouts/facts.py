@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from nightfill.errors import NightfillError
+from nightfill.errors import BucketError, NightfillError
 from nightfill.layouts.amounts import decimal_mark
 from nightfill.layouts.extract import AMOUNTS, extract
 from nightfill.layouts.formats import read_blocks
 from nightfill.layouts.layout import DateOrder, DecimalMark, Layout, LogLayout
 from nightfill.layouts.times import NUMERIC_DATE
+from nightfill.storage.address import Address
 
 SAMPLE_FILES, SAMPLE_ROWS = 32, 50_000
 ZERO = pa.array(["0", "0.0"])
@@ -39,7 +39,7 @@ class SourceFacts(BaseModel):
 
 
 def settle_facts(
-    files: Iterable[tuple[Path, Layout]], recorded: Mapping[str, SourceFacts]
+    files: Iterable[tuple[Address, Layout]], recorded: Mapping[str, SourceFacts]
 ) -> dict[str, SourceFacts]:
     """The facts to read a batch with, by `facts_key`: those recorded, and what its files prove together.
 
@@ -132,7 +132,7 @@ def _numeric_dates(times: pa.Array | pa.ChunkedArray) -> list[re.Match[str]]:
     return [date for text in pc.unique(candidates).to_pylist() if (date := NUMERIC_DATE.match(text))]
 
 
-def _sample(files: list[Path], layout: LogLayout) -> pa.Table | None:
+def _sample(files: list[Address], layout: LogLayout) -> pa.Table | None:
     tables: list[pa.Table] = []
     for file in files[:: -(-len(files) // SAMPLE_FILES)]:
         tables += islice(readable_rows([file], layout), 1)
@@ -141,8 +141,12 @@ def _sample(files: list[Path], layout: LogLayout) -> pa.Table | None:
     return pa.concat_tables(tables) if tables else None
 
 
-def readable_rows(files: list[Path], layout: Layout) -> Iterator[pa.Table]:
+def readable_rows(files: list[Address], layout: Layout) -> Iterator[pa.Table]:
     for file in files:
-        with suppress(NightfillError, pa.ArrowException, ValueError, OverflowError):  # its reader says why
+        try:
             for block in read_blocks(file, layout):
                 yield extract(block, layout)
+        except BucketError:
+            raise
+        except NightfillError, pa.ArrowException, ValueError, OverflowError:
+            continue  # its reader says why

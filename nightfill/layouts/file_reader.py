@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nightfill.errors import NightfillError
+from nightfill.errors import BucketError, NightfillError
 from nightfill.layouts.advice import NeedsSettings
 from nightfill.layouts.blocks import SEEMS_CUT_OFF, Block
 from nightfill.layouts.catalog_rows import check_catalog_rows
@@ -26,6 +25,7 @@ from nightfill.layouts.proposals import SAMPLE_RECORDS, missing_columns
 from nightfill.layouts.row_checks import CheckedRows, ReadOptions
 from nightfill.layouts.tally import Tally
 from nightfill.layouts.truncation import last_cell_is_cut
+from nightfill.storage.address import Address
 from nightfill.storage.emails import redact
 
 
@@ -33,7 +33,7 @@ from nightfill.storage.emails import redact
 class FileReader(Tally):
     """One pass over a file. Its rows and its facts count only if `error` is still None at the end."""
 
-    path: Path
+    path: Address
     layout: LogLayout | CatalogLayout
     options: ReadOptions
     error: str | None = None
@@ -54,6 +54,8 @@ class FileReader(Tally):
                 yield checked.rows, rejected
             self._require_keys()
             check_file(self.layout, self, self.facts)
+        except BucketError:
+            raise
         except NeedsSettings as error:
             self.error, self.advice = redact(error.explain(self.layout.TABLE)), error.settings
         except NightfillError as error:

@@ -6,9 +6,10 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import takewhile
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from urllib.parse import unquote
 from xml.etree.ElementTree import ParseError
 
@@ -24,6 +25,7 @@ from nightfill.layouts.delimited import read_delimited
 from nightfill.layouts.layout import Layout
 from nightfill.layouts.records import read_json, read_xml_feed
 from nightfill.layouts.workbooks import read_workbook
+from nightfill.storage.address import Address
 
 EXTENSIONS = {
     **dict.fromkeys([".csv", ".tsv", ".inter", ".item"], "csv"),
@@ -41,12 +43,15 @@ UNREADABLE = (
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_blocks(path: Path, layout: Layout) -> Iterator[Block]:
+def read_blocks(address: Address, layout: Layout) -> Iterator[Block]:
+    path = PurePath(str(address))
     try:
-        if path.suffix.lower() == ".zip":
-            yield from _read_archive(path, layout)
-        else:
-            yield from _read(_on_disk(path), path, layout)
+        with ExitStack() as opened:  # a decompressor does not close what it is given
+            file = DataFile(path.name, lambda: opened.enter_context(address.open("rb")))
+            if path.suffix.lower() == ".zip":
+                yield from _read_archive(file, path, layout)
+            else:
+                yield from _read(_unpacked(file), path, layout)
     except EOFError:
         raise NightfillError(CUT_OFF) from None
     except UNREADABLE as error:
@@ -63,17 +68,18 @@ def path_values(path: PurePath, layout: Layout) -> dict[str, str]:
     return values | in_name.groupdict("") if in_name else values
 
 
-def _on_disk(path: Path) -> DataFile:
-    match path.suffix.lower():
+def _unpacked(file: DataFile) -> DataFile:
+    name = PurePath(file.name).stem
+    match _extension(file):
         case ".gz":
-            return DataFile(path.stem, lambda: io.BufferedReader(gzip.GzipFile(path)))
+            return DataFile(name, lambda: io.BufferedReader(gzip.GzipFile(fileobj=file.open())))
         case ".zst":
-            return DataFile(path.stem, lambda: io.BufferedReader(pa.input_stream(path, "zstd")))
-    return DataFile(path.name, lambda: path.open("rb"))
+            return DataFile(name, lambda: io.BufferedReader(pa.input_stream(file.open(), "zstd")))
+    return file
 
 
-def _read_archive(path: Path, layout: Layout) -> Iterator[Block]:
-    with zipfile.ZipFile(path) as archive:
+def _read_archive(packed: DataFile, path: PurePath, layout: Layout) -> Iterator[Block]:
+    with zipfile.ZipFile(packed.open()) as archive:
         members = archive.infolist()
         if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
             raise NightfillError(
@@ -94,7 +100,7 @@ def _read_archive(path: Path, layout: Layout) -> Iterator[Block]:
                 yield block
 
 
-def _read(file: DataFile, path: Path, layout: Layout) -> Iterator[Block]:
+def _read(file: DataFile, path: PurePath, layout: Layout) -> Iterator[Block]:
     values = path_values(path, layout)
     try:
         for block in READERS[_format(file, layout)](file, layout):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
@@ -13,6 +12,7 @@ from nightfill.errors import NightfillError
 from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, Ids, Layout, LogLayout
 from nightfill.layouts.presets import preset
 from nightfill.section import Section
+from nightfill.storage.address import parse_address
 
 
 class Source(LogLayout):
@@ -74,8 +74,10 @@ def plain_source(name: str, ids: Ids = "resolved") -> Source:
 class Input(Section):
     preset: str = "native"
     """The layout of the files in the inbox."""
-    inbox: Path = Path("inbox")
-    """Where deliveries land, relative to the home or absolute. It is read with its subfolders."""
+    inbox: str = "inbox"
+    """Where deliveries land: from the home, absolute, or in a bucket. It is read with its subfolders."""
+    catalog_folder: str = "catalog"
+    """Where catalogs land, written as the inbox is."""
     pseudonymise: bool = True
     """Store a keyed hash in place of each user id that is an email address."""
     ids: Ids = "resolved"
@@ -94,6 +96,14 @@ class Input(Section):
             if name in Source.model_fields and name not in cls.model_fields:
                 raise ValueError(f"`{name}` belongs in a [[input.sources]] table")
         return values
+
+    @field_validator("inbox", "catalog_folder")
+    @classmethod
+    def _is_an_address(cls, folder: str) -> str:
+        try:
+            return str(parse_address(folder))
+        except NightfillError as error:
+            raise ValueError(str(error)) from None
 
     @field_validator("preset")
     @classmethod

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 from typing import IO, Literal, Self
 
 from nightfill.errors import Refused
@@ -21,7 +21,7 @@ class BucketPath:
     def __str__(self) -> str:
         return f"{self.bucket}/{self.key}".removesuffix("/")
 
-    def __truediv__(self, name: str | PurePosixPath) -> Self:
+    def __truediv__(self, name: str | PurePath) -> Self:
         return replace(self, key=posixpath.normpath(posixpath.join("/", self.key, name)).lstrip("/"))
 
     @property
@@ -34,6 +34,13 @@ class BucketPath:
 
     def resolve(self) -> Self:
         return self
+
+    absolute = resolve
+
+    def is_file(self) -> bool:
+        from nightfill.storage.bucket.objects import head
+
+        return head(self) is not None
 
     def open(self, mode: Literal["rb"]) -> IO[bytes]:
         from nightfill.storage.bucket.files import open_object

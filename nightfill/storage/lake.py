@@ -23,9 +23,10 @@ class Lake:
     store: Store
 
     def snapshot(self) -> Snapshot:
-        if self._folders() and not self.store.exists(Commit.NAME):
+        commit = Commit.load(self.store)
+        if commit == Commit() and self._folders() and not self.store.exists(Commit.NAME):
             raise Damaged(self.store.path(Commit.NAME), "is missing")
-        return Snapshot(self.store, Commit.load(self.store))
+        return Snapshot(self.store, commit)
 
     @contextmanager
     def transaction(self, grace: bool = True) -> Iterator[Transaction]:
@@ -52,12 +53,11 @@ class Lake:
     def sweep(self) -> None:
         """Delete the parts that are neither live nor retired. Hold the lock, outside any transaction."""
         commit = self.snapshot().commit
-        for folder in self._folders() - _folders_of(commit) - commit.retired.keys():
-            self.store.delete(folder)
+        self.store.delete(*self._folders() - _folders_of(commit) - commit.retired.keys())
 
     def _folders(self) -> set[str]:
-        tables = (name for name, info in self.store.list(FOLDER).items() if not info.is_file)
-        return {name for table in tables for name, info in self.store.list(table).items() if not info.is_file}
+        found = self.store.list(FOLDER, recursive=True)
+        return {name for name, info in found.items() if name.count("/") == 2 and not info.is_file}
 
 
 def _folders_of(commit: Commit) -> set[str]:

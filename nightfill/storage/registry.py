@@ -87,9 +87,10 @@ class Registry:
         return f"{self.folder}/registry.json"
 
     def load(self) -> Trainings:
-        if self._stored_versions() and not self.store.exists(self.name):
+        trainings = Trainings.load(self.store, self.name)
+        if not trainings.history and self._stored_versions() and not self.store.exists(self.name):
             raise Damaged(self.store.path(self.name), "is missing")
-        return Trainings.load(self.store, self.name)
+        return trainings
 
     def save(self, trainings: Trainings) -> None:
         trainings.save(self.store, self.name)
@@ -101,7 +102,8 @@ class Registry:
     def add(self, version: str, files: dict[str, bytes]) -> None:
         self.save(self.load())  # so that bundles with no registry always mean damage
         for name, content in files.items():
-            self.store.write(f"{self.folder}/{version}/{name}", content)
+            with self.store.writing(f"{self.folder}/{version}/{name}") as file:
+                file.write(content)
 
     def remove(self, versions: Collection[str]) -> None:
         """Delete these bundles, and any that a killed run left behind. Hold the home's lock."""

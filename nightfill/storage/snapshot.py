@@ -1,11 +1,12 @@
 """Reading the lake as one commit left it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+from pyarrow import fs
 
 from nightfill.errors import Damaged, NightfillError
 from nightfill.storage.commit import Commit, Part
@@ -57,25 +58,29 @@ class Snapshot:
         return sum(part.size for parts in self.commit.parts.values() for part in parts)
 
     def verify(self, *tables: str, thorough: bool = False) -> None:
-        for table in tables or self.commit.parts:
-            for damage in self.damage(table, thorough):
-                raise damage
+        for damage in self.damage(*tables or self.commit.parts, thorough=thorough):
+            raise damage
 
-    def damage(self, table: str, thorough: bool = False) -> Iterator[Damaged]:
+    def damage(self, *tables: str, thorough: bool = False) -> Iterator[Damaged]:
         """Unless `thorough`, a file is read only if its time has changed. Its pages have checksums too."""
-        for part in self.parts(table):
-            for file, seal in part.files.items():
-                info = self.store.info(name := f"{part.folder}/{file}")
-                if not info.is_file:
-                    yield Damaged(info.path, "is missing")
-                elif info.size != seal.size:
-                    yield Damaged(info.path, f"has {info.size:,} bytes, not {seal.size:,}")
-                elif thorough or info.mtime_ns != seal.modified_ns:
-                    found = (
-                        self.store.checksum(name) if thorough else _checksum(self.store, name, info.mtime_ns)
-                    )
-                    if found != seal.checksum:
-                        yield Damaged(info.path, "has changed")
+        parts = [part for table in tables for part in self.parts(table)]
+        for (part, file), info in zip(files_of(parts), self.infos(parts), strict=True):
+            name, seal = f"{part.folder}/{file}", part.files[file]
+            if not info.is_file:
+                yield Damaged(info.path, "is missing")
+            elif info.size != seal.size:
+                yield Damaged(info.path, f"has {info.size:,} bytes, not {seal.size:,}")
+            elif thorough or info.mtime_ns != seal.modified_ns:
+                found = self.store.checksum(name) if thorough else _checksum(self.store, name, info.mtime_ns)
+                if found != seal.checksum:
+                    yield Damaged(info.path, "has changed")
+
+    def infos(self, parts: list[Part]) -> Sequence[fs.FileInfo]:
+        return self.store.infos([f"{part.folder}/{file}" for part, file in files_of(parts)])
+
+
+def files_of(parts: list[Part]) -> list[tuple[Part, str]]:
+    return [(part, file) for part in parts for file in part.files]
 
 
 @lru_cache(maxsize=4096)

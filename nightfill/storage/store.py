@@ -104,11 +104,14 @@ class Store:
             self._local(name).mkdir(0o770, exist_ok=True)
         return name
 
-    def delete(self, name: str) -> None:
-        """A file, or a folder with all that it holds. It need not exist."""
-        with suppress(FileNotFoundError):
-            is_folder = self.info(name).type == fs.FileType.Directory and not self._local(name).is_symlink()
-            (self.filesystem.delete_dir if is_folder else self.filesystem.delete_file)(self.path(name))
+    def delete(self, *names: str) -> None:
+        """Files, or folders with all that they hold. They need not exist."""
+        for name in names:
+            with suppress(FileNotFoundError):
+                is_folder = (
+                    self.info(name).type == fs.FileType.Directory and not self._local(name).is_symlink()
+                )
+                (self.filesystem.delete_dir if is_folder else self.filesystem.delete_file)(self.path(name))
 
     def sync(self, *names: str) -> None:
         """Wait until these files or folders are on the disk."""
@@ -190,14 +193,12 @@ class Store:
             try:
                 yield self.make_folder(folder)
             finally:
-                self.delete(folder)
-                self.delete(f"{folder}.lock")
+                self.delete(folder, f"{folder}.lock")
 
     def clear_dead_scratch(self) -> None:
         for folder, info in self.list(SCRATCH).items():
             if not info.is_file and not self.is_locked(f"{folder}.lock"):
-                self.delete(folder)
-                self.delete(f"{folder}.lock")
+                self.delete(folder, f"{folder}.lock")
 
     def _local(self, name: str) -> Path:
         return Path(self.root, name)

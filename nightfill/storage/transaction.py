@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from nightfill.storage.commit import Part, Seal
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.schemas import SCHEMAS
-from nightfill.storage.snapshot import Snapshot
+from nightfill.storage.snapshot import Snapshot, files_of
 from nightfill.storage.store import Store
 
 ROWS_PER_GROUP = 100_000
+PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 MAX_PARTS = 8  # of a table, before a night merges the small ones
 SMALL_BYTES = 32 * 2**20  # a larger part is left alone, so a merge costs the same in a lake of any size
 
@@ -26,11 +27,8 @@ class ParquetFile:
     """Gathers rows into row groups of a useful size. Columns that they lack are null."""
 
     def __init__(self, store: Store, name: str, schema: pa.Schema) -> None:
-        options = {"compression": "zstd", "write_page_checksum": True}
-        self._schema, self._file = (
-            schema,
-            pq.ParquetWriter(store.path(name), schema, store.filesystem, **options),
-        )
+        self._schema = schema
+        self._file = pq.ParquetWriter(store.path(name), schema, store.filesystem, **PARQUET_OPTIONS)
         self._waiting: list[pa.Table] = []
         self._rows = 0
 
@@ -101,6 +99,13 @@ class Transaction(Snapshot):
                 # Copying one that outweighs the others would double the lake for the grace period.
                 is_left = len(rest) > 1 and largest.size > sum(part.size for part in rest)
                 self.merge(table, [part for part in small if part in rest or not is_left])
+
+    def reseal(self) -> None:
+        """Note the times of files that were copied, or every step would read them through to check them."""
+        self.verify()
+        parts = [part for parts in self.commit.parts.values() for part in parts]
+        for (part, file), info in zip(files_of(parts), self.infos(parts), strict=True):
+            part.files[file] = part.files[file]._replace(modified_ns=info.mtime_ns)
 
     def save_deliveries(self, deliveries: list[Delivery]) -> None:
         texts = pa.array([delivery.model_dump_json() for delivery in deliveries], pa.string())

@@ -1,14 +1,21 @@
 """From what a caller gives to the id in the tables."""
 
+import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 
-from nightfill.errors import NightfillError
+from nightfill.errors import BucketError, NightfillError
 from nightfill.home import Home
+from nightfill.storage.address import BucketPath
 from nightfill.storage.emails import is_email, stored_id
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import KEY_FILE, pseudonym_key
 from nightfill.storage.store import Store
 from nightfill.web.pool import Pool
+
+POLL_SECONDS = 5
 
 
 class Watched[T]:
@@ -26,12 +33,42 @@ class Watched[T]:
         return self._latest[1]
 
 
+class Polled[T](Watched[T]):
+    """In a bucket a thread watches the file, so that no request waits for the store or fails with it."""
+
+    def __init__(self, store: Store, name: str, read: Callable[[], T]) -> None:
+        super().__init__(store, name, read)
+        self._outcome: Future[T] = Future()
+        self._look()
+        threading.Thread(target=self._keep_looking, daemon=True).start()
+
+    def get(self) -> T:
+        return self._outcome.result()
+
+    def _look(self) -> None:
+        outcome: Future[T] = Future()
+        try:
+            outcome.set_result(super().get())
+        except BucketError:
+            raise
+        except NightfillError as error:
+            outcome.set_exception(error)
+        self._outcome = outcome
+
+    def _keep_looking(self) -> None:
+        while True:
+            time.sleep(POLL_SECONDS)
+            with suppress(BucketError):
+                self._look()
+
+
 class Shoppers:
     def __init__(self, home: Home, pool: Pool) -> None:
         store, self._input, self._pool = home.store, home.settings.input, pool
-        self._key = Watched(store, KEY_FILE, lambda: pseudonym_key(home))
-        self._erased = Watched(store, Erasures.NAME, lambda: Erasures.load(store).shoppers(store))
-        self._their_devices = Watched(store, Erasures.NAME, lambda: Erasures.load(store).devices(store))
+        watched = Polled if isinstance(home.root, BucketPath) else Watched
+        self._key = watched(store, KEY_FILE, lambda: pseudonym_key(home))
+        self._erased = watched(store, Erasures.NAME, lambda: Erasures.load(store).shoppers(store))
+        self._their_devices = watched(store, Erasures.NAME, lambda: Erasures.load(store).devices(store))
 
     async def find(self, given: str) -> str | None:
         """None if they were erased: the tables may not have caught up, as when the database was down."""

@@ -1,1 +1,1 @@
-"""Object storage. Nothing here is imported while a home and its inbox are on a disk."""
+"""Object storage."""

@@ -93,6 +93,11 @@ def version(meta: ObjectMeta | obstore.PutResult) -> UpdateVersion:
     return {"e_tag": meta["e_tag"], "version": meta["version"] or ""}
 
 
+def modified_ns(meta: ObjectMeta) -> int:
+    """In whole seconds, since only a listing gives more."""
+    return int(meta["last_modified"].timestamp()) * 10**9
+
+
 def delete(folder: BucketPath, keys: Sequence[str]) -> None:
     with suppress(FileNotFoundError), _request(folder) as client:
         obstore.delete(client, keys)

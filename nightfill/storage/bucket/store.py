@@ -80,12 +80,17 @@ class BucketStore(Store):
     def make_folder(self, name: str) -> str:
         return name
 
-    def delete(self, name: str) -> None:
-        path = self.address / name
-        keys = [meta["path"] for meta in objects.under(path)]
-        if keys or objects.head(path):
+    def delete(self, *names: str) -> None:
+        """They share a listing of the folder above them, so that many cost as much as one."""
+        if not names:
+            return
+        found = self.list(os.path.commonpath(names), recursive=True)
+        files = [name for name in names if name not in found and self.exists(name)]
+        folders = tuple(f"{name}/" for name in names)
+        files += [name for name, info in found.items() if info.is_file and f"{name}/".startswith(folders)]
+        if files:
             self.confirm_turn()  # after the listing, so that none of these is a later holder's
-            objects.delete(path, keys or [path.key])
+            objects.delete(self.address, [(self.address / name).key for name in files])
 
     def sync(self, *names: str) -> None:
         """An upload has ended only once it is stored."""
@@ -105,6 +110,21 @@ class BucketStore(Store):
             finally:
                 del _held[holder]
 
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        folder = f"{SCRATCH}/{uuid.uuid4().hex}"
+        try:
+            with self.lock(f"{folder}.lock"):
+                yield folder
+        finally:  # only now, or freeing the lock would write it again
+            self.delete(folder, f"{folder}.lock")
+
+    def clear_dead_scratch(self) -> None:
+        """A process that dies before its first file leaves a lock with no folder."""
+        folders = {name.removesuffix(".lock") for name in self.list(SCRATCH)}
+        dead = [folder for folder in folders if not self.is_locked(f"{folder}.lock")]
+        self.delete(*dead, *(f"{folder}.lock" for folder in dead))
+
     def is_locked(self, name: str) -> bool:
         return look(self.address / name)[2] < SEEMS_DEAD
 
@@ -113,9 +133,9 @@ class BucketStore(Store):
             lease.confirm()
 
     def check_locks(self) -> str:
-        probe = self.address / SCRATCH / f"{uuid.uuid4().hex}.probe"
-        first = objects.swap(probe, b"first", None)
-        try:
+        with self.scratch() as folder:
+            probe = self.address / folder / "probe"
+            first = objects.swap(probe, b"first", None)
             objects.swap(probe, b"second", first)
             for outdated in (None, first):
                 with suppress(objects.Changed):
@@ -125,8 +145,6 @@ class BucketStore(Store):
                         "Upgrade the server, or keep the home elsewhere."
                     )
             skew = abs((datetime.now(UTC) - objects.get(probe)[1]["last_modified"]).total_seconds())
-        finally:
-            objects.delete(probe, [probe.key])
         if skew > 2 + objects.patience() / 3:
             raise NightfillError(
                 f"This machine's clock is {skew:.0f} seconds off the store's, so runs would take each "
@@ -145,9 +163,6 @@ class BucketStore(Store):
     def _info(self, name: str, meta: ObjectMeta | None) -> fs.FileInfo:
         if not meta:
             return fs.FileInfo(self.path(name), fs.FileType.NotFound)
-        return fs.FileInfo(self.path(name), fs.FileType.File, size=meta["size"], mtime_ns=modified_ns(meta))
-
-
-def modified_ns(meta: ObjectMeta) -> int:
-    """In whole seconds, since only a listing gives more."""
-    return int(meta["last_modified"].timestamp()) * 10**9
+        return fs.FileInfo(
+            self.path(name), fs.FileType.File, size=meta["size"], mtime_ns=objects.modified_ns(meta)
+        )
