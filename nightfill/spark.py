@@ -27,6 +27,7 @@ from nightfill.storage.store import Store
 
 def session(home: Home) -> SparkSession:
     """It may end the one that it gave before, so use no DataFrame across two calls."""
+    spark_bucket.require_extra(home.root)
     return start(home.settings.spark)
 
 

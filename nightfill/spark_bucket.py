@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from itertools import batched, chain
 
 import pyarrow as pa
@@ -11,7 +12,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from nightfill.storage.address import BucketPath, parse_address
+from nightfill.errors import NightfillError
+from nightfill.storage.address import Address, BucketPath, parse_address
 from nightfill.storage.bucket import objects
 from nightfill.storage.snapshot import PARQUET
 from nightfill.storage.store import Store
@@ -22,6 +24,11 @@ BATCHES_PER_GROUP = 5  # of Spark's 10,000 rows, so that a shard of shoppers rea
 TASK = "task"
 
 type Batches = Iterator[pa.RecordBatch]
+
+
+def require_extra(root: Address) -> None:
+    if isinstance(root, BucketPath) and not find_spec("pandas"):
+        raise NightfillError("A home in a bucket needs the extra `bucket`, or `pip install 'pandas<3'`.")
 
 
 def read(

@@ -21,6 +21,7 @@ from nightfill.jobs.monitoring.executors import check_executors
 from nightfill.jobs.monitoring.schedule import check_schedules
 from nightfill.jobs.upkeep.repair import damage
 from nightfill.settings import Settings, written_settings
+from nightfill.spark_bucket import require_extra
 from nightfill.spark_start import find_java
 from nightfill.storage.address import Address
 
@@ -108,6 +109,7 @@ def _java(home: Home) -> str:
 
 
 def _spark(home: Home) -> str:
+    require_extra(home.root)
     return check_executors(home) if home.settings.spark.master else "local"
 
 

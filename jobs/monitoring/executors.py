@@ -3,10 +3,12 @@
 import os
 from functools import partial
 from importlib import metadata
+from pathlib import Path
 
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.spark import run_tasks, session, task_slots, without_secrets
+from nightfill.storage.store import Store
 
 
 def check_executors(home: Home) -> str:
@@ -21,7 +23,7 @@ def check_executors(home: Home) -> str:
     if fault:
         raise NightfillError(
             f"An executor of {address} {fault}. Each needs this Python and this Nightfill, "
-            "and the home and the inbox at the same paths."
+            "and the home and the inbox at the same paths, or credentials for their buckets."
         )
     return f"{address} ran a task, and offers {task_slots(spark)} at once"
 
@@ -31,8 +33,9 @@ def _fault(home: Home, folder: str, version: str, _: int) -> str | None:
         return f"has Nightfill {_version()}, not {version}"
     if not home.store.exists(f"{folder}/asked"):
         return "does not see the home"
-    if not os.access(home.inbox, os.R_OK | os.X_OK):
+    if isinstance(home.inbox, Path) and not os.access(home.inbox, os.R_OK | os.X_OK):
         return "cannot read the inbox"
+    Store(home.inbox).exists("asked")  # in a bucket, it raises if the executor has no credentials
     home.store.write(f"{folder}/answered", b"")
     return None
 

@@ -7,6 +7,7 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 
@@ -34,13 +35,6 @@ class S3Server:
             "NO_PROXY": "127.0.0.1",
             "no_proxy": "127.0.0.1",
         }
-
-    def point_at(self, patch):
-        """Given pytest's MonkeyPatch. A developer's own variables must not lead to a real bucket."""
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        for name, value in self.environment.items():
-            patch.setenv(name, value)
 
     def start(self):
         settings = {
@@ -74,10 +68,15 @@ class S3Server:
         )
 
     def __enter__(self):
+        """A developer's own variables must not lead to a real bucket."""
+        others = {name: text for name, text in os.environ.items() if not name.startswith("AWS_")}
+        self._variables = patch.dict(os.environ, others | self.environment, clear=True)
         self.start()
+        self._variables.start()
         return self
 
     def __exit__(self, *_):
+        self._variables.stop()
         self.stop()
 
     def _get(self, path):

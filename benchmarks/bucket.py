@@ -1,0 +1,112 @@
+"""The same first night on a disk and in a bucket, and the requests of a small night after it.
+
+The bucket is a MinIO's on loopback. Each step is the real command, started in a new, empty folder that is
+also its HOME and TMPDIR, and the two homes take turns step by step. Both get the settings, the one log and
+the bundles of a home that has already run, and publish to databases of one server.
+
+Run: python -m benchmarks.bucket HOME
+"""
+
+import gzip
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+import httpx
+
+from benchmarks.homes import ask, checksum_query, command, scratch
+from benchmarks.s3_server import BUCKET, S3Server
+from nightfill.database.cluster import Cluster
+from nightfill.database.connection import connect
+from nightfill.home import SETTINGS_FILE, Home
+from nightfill.jobs.nightly.night import nightly
+from nightfill.setup import create_home
+from nightfill.storage.store import Store
+
+STEPS = ("ingest", "sessionize", "enrich", "recommend", "publish")
+VIEWS = "SELECT array_agg(viewname::text) FROM pg_views WHERE schemaname = 'nightfill'"
+ABOUT_THE_RUN = {"files", "runs", "night"}  # they hold its times
+LATE_ROWS, SHARE = 100, 20
+
+
+def main(source: Home) -> None:
+    [log] = source.inbox.iterdir()
+    header, *rows = gzip.decompress(log.read_bytes()).splitlines(keepends=True)
+    past, late, day = rows[:-LATE_ROWS], rows[-LATE_ROWS:], source.lake.snapshot().night.day
+    with scratch() as folder, S3Server(folder / "s3") as s3:
+        server = create_home(folder / "server")
+        disk, bucket, small = (
+            _home(source, server, address, b"".join([header, *some]))
+            for address, some in (
+                (str(folder / "disk"), past),
+                (f"s3://{BUCKET}/whole", past),
+                (f"s3://{BUCKET}/small", past[-len(past) // SHARE :]),
+            )
+        )
+        nightly(small, day)  # which also compiles the features, so that neither timed home pays for that
+        print("| Step | Disk, s | Bucket, s | Requests |\n|---|---|---|---|")
+        totals = [0.0, 0.0]
+        for step in STEPS:
+            before = s3.requests()
+            seconds = [_timed(home, step, day) for home in (disk, bucket)]
+            totals = [total + more for total, more in zip(totals, seconds, strict=True)]
+            print(
+                f"| `{step}` | {seconds[0]:.1f} | {seconds[1]:.1f} | {s3.requests() - before} |", flush=True
+            )
+        print(f"In all {totals[0]:.1f} s and {totals[1]:.1f} s: {totals[1] / totals[0]:.2f} times")
+        views = sorted(set(ask(disk, VIEWS)[0]) - ABOUT_THE_RUN)
+        differing = [
+            v for v in views if len({ask(h, checksum_query(f"nightfill.{v}")) for h in (disk, bucket)}) > 1
+        ]
+        print(f"Of {len(views)} views, these differ: {differing}")
+        [shopper] = ask(disk, "SELECT min(user_id) FROM nightfill.recommendations")
+        answers = [_served(home, f"/users/{shopper}/recommendations") for home in (disk, bucket)]
+        print(f"The API answers the same from both: {answers[0] == answers[1]}")
+        for home in (small, bucket):
+            home.store.write("inbox/late.csv", b"".join([header, *late]))
+            events, before = home.lake.snapshot().dataset("events").count_rows(), s3.requests()
+            subprocess.run(command(home, "nightly", "--day", day + timedelta(1)), capture_output=True)
+            assert home.lake.snapshot().night.outputs == ("fills", "lists")
+            print(f"{LATE_ROWS} new rows in a lake of {events:,} events: {s3.requests() - before} requests")
+    sys.exit(bool(differing) or answers[0] != answers[1])
+
+
+def _home(source: Home, server: Home, address: str, log: bytes) -> Home:
+    name = address.rpartition("/")[2]
+    with connect(server) as connection:
+        connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"CREATE DATABASE {name}")
+    url = Cluster(server.root).url().replace("@/nightfill?", f"@/{name}?")
+    settings = (source.root / SETTINGS_FILE).read_text().replace("[database]", f'[database]\nurl = "{url}"')
+    store = Store(address)
+    store.write(SETTINGS_FILE, settings.encode())
+    store.write("inbox/log.csv.gz", gzip.compress(log, 1, mtime=0))
+    for file, info in source.store.list("bundles", recursive=True).items():
+        if info.is_file:
+            store.write(file, source.store.read(file))
+    return Home.open(address)
+
+
+def _timed(home: Home, step: str, day: date) -> float:
+    arguments = command(home, step, *(["--day", day] if step == "sessionize" else []))
+    with tempfile.TemporaryDirectory() as empty:
+        variables = os.environ | {"HOME": empty, "TMPDIR": empty, "PYTHONPATH": str(Path.cwd())}
+        began = time.monotonic()
+        subprocess.run(arguments, cwd=empty, env=variables, check=True)
+        return time.monotonic() - began
+
+
+def _served(home: Home, path: str) -> object:
+    with subprocess.Popen(command(home, "serve", "--port", 0), stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[2]
+            return httpx.get(url + path, trust_env=False, timeout=60).raise_for_status().json()
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main(Home.open(sys.argv[1]))
