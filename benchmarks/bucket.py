@@ -13,12 +13,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 
 import httpx
+import psutil
 
 from benchmarks.homes import ask, checksum_query, command, scratch
+from benchmarks.measure import print_table
 from benchmarks.s3_server import BUCKET, S3Server
 from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
@@ -48,16 +51,16 @@ def main(source: Home) -> None:
             )
         )
         nightly(small, day)  # which also compiles the features, so that neither timed home pays for that
-        print("| Step | Disk, s | Bucket, s | Requests |\n|---|---|---|---|")
-        totals = [0.0, 0.0]
+        table, minio = {}, psutil.Process(s3.process.pid)
         for step in STEPS:
             before = s3.requests()
-            seconds = [_timed(home, step, day) for home in (disk, bucket)]
-            totals = [total + more for total, more in zip(totals, seconds, strict=True)]
-            print(
-                f"| `{step}` | {seconds[0]:.1f} | {seconds[1]:.1f} | {s3.requests() - before} |", flush=True
-            )
-        print(f"In all {totals[0]:.1f} s and {totals[1]:.1f} s: {totals[1] / totals[0]:.2f} times")
+            times = [seconds for home in (disk, bucket) for seconds in _timed(home, step, day, minio)]
+            table[step] = [*times, s3.requests() - before]
+        table["all"] = [sum(column) for column in zip(*table.values(), strict=True)]
+        print_table(
+            ["Step", "Disk, s", "Disk, CPU s", "Bucket, s", "Bucket, CPU s", "Requests"],
+            ([step, *(round(value, 1) for value in row)] for step, row in table.items()),
+        )
         views = sorted(set(ask(disk, VIEWS)[0]) - ABOUT_THE_RUN)
         differing = [
             v for v in views if len({ask(h, checksum_query(f"nightfill.{v}")) for h in (disk, bucket)}) > 1
@@ -90,13 +93,20 @@ def _home(source: Home, server: Home, address: str, log: bytes) -> Home:
     return Home.open(address)
 
 
-def _timed(home: Home, step: str, day: date) -> float:
+def _timed(home: Home, step: str, day: date, store: psutil.Process) -> tuple[float, float]:
+    """Seconds, and the CPU seconds of the command, of all that it starts and of the store."""
     arguments = command(home, step, *(["--day", day] if step == "sessionize" else []))
     with tempfile.TemporaryDirectory() as empty:
         variables = os.environ | {"HOME": empty, "TMPDIR": empty, "PYTHONPATH": str(Path.cwd())}
-        began = time.monotonic()
-        subprocess.run(arguments, cwd=empty, env=variables, check=True)
-        return time.monotonic() - began
+        began, used, before = time.monotonic(), {}, sum(store.cpu_times()[:2])
+        with psutil.Popen(arguments, cwd=empty, env=variables) as started:
+            while started.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    for process in (store, started, *started.children(recursive=True)):
+                        used[process.pid] = sum(process.cpu_times()[:2])
+                time.sleep(0.2)
+        assert not started.returncode
+        return time.monotonic() - began, sum(used.values()) - before
 
 
 def _served(home: Home, path: str) -> object:

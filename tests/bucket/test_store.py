@@ -236,7 +236,6 @@ def test_credentials_reach_no_message_and_no_executor(place, monkeypatch):
     home = create_home(place)
     assert not any(secret.encode() in pickle.dumps((home, home.store)) for secret in (KEY, SECRET))
     monkeypatch.setenv("AWS_SESSION_TOKEN", "dummy-token")
-    monkeypatch.setenv(objects.PATIENCE, "7")  # for a client that reads the variables anew
     with pytest.raises(BucketError, match=r"was refused \(\w+\)") as refusal:
         home.store.read("runs.json")
     assert "dummy" not in str(refusal.value)

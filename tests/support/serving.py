@@ -9,7 +9,7 @@ import httpx
 
 @contextmanager
 def serving(home, **options):
-    command = [sys.executable, "-m", "nightfill", "serve", "--home", home.root, "--port", "0"]
+    command = [sys.executable, "-m", "nightfill", "serve", "--home", str(home.root), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             url = process.stdout.readline().split()[2]

@@ -107,7 +107,7 @@ def delete(folder: BucketPath, keys: Sequence[str]) -> None:
 def _request(path: BucketPath) -> Iterator[ObjectStore]:
     """The library's messages quote the server, which may echo a key or a token. Only their codes pass."""
     try:
-        yield _client(path.bucket, patience(), os.getpid())
+        yield _client(path.bucket, patience(), os.getpid(), *filter(_is_for_a_store, os.environ.items()))
     except FileNotFoundError, exceptions.NotFoundError:
         raise FileNotFoundError(f"{path} is missing") from None
     except exceptions.PreconditionError, exceptions.AlreadyExistsError:
@@ -131,9 +131,13 @@ def _cause(error: Exception) -> str:
     )
 
 
+def _is_for_a_store(variable: tuple[str, str]) -> bool:
+    return variable[0].startswith(("AWS_", "GOOGLE_", "AZURE_"))
+
+
 @cache
-def _client(bucket: str, seconds: int, _process: int) -> ObjectStore:
-    """One for each process, since a forked one cannot use its parent's connections."""
+def _client(bucket: str, seconds: int, *_: object) -> ObjectStore:
+    """A forked process needs its own connections, and a notebook may set new credentials."""
     wait = timedelta(seconds=seconds)
     return from_url(
         bucket,
