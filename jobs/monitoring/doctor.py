@@ -8,11 +8,13 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from nightfill.database.connection import address, connect
 from nightfill.database.programs import program
+from nightfill.database.source import Query, reading
 from nightfill.errors import Damaged, NightfillError
 from nightfill.home import SETTINGS_FILE, Home, locate
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
@@ -51,6 +53,7 @@ def doctor(folder: str | Address | None) -> Iterator[Finding]:
         yield _examine("Store", _store, home)
         yield _examine("Lock", lambda home: home.store.check_locks(), home)
     checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
+    checks |= {f"Source {name}": partial(_source, name) for name in home.settings.input.sql}
     for subject, check in checks.items():
         yield _examine(subject, check, home)
 
@@ -72,7 +75,9 @@ def _settings(home: Home) -> str:
     inbox_files(home)
     file = home.root / SETTINGS_FILE
     written = written_settings(file)
-    has_password = re.search(r"://[^/]*:[^/]*@|password=", written.get("database", {}).get("url", ""))
+    databases = [written.get("database", {}), *written.get("input", {}).get("sql", {}).values()]
+    addresses = [written.get("spark", {}).get("master", ""), *(each.get("url", "") for each in databases)]
+    has_password = any(re.search(r"://[^/]*:[^/]*@|password=|token=", text) for text in addresses)
     is_open = (
         isinstance(file, Path)
         and file.stat().st_mode & stat.S_IROTH
@@ -127,6 +132,12 @@ def _postgres(home: Home) -> str:
     if encoding != "UTF8":
         raise NightfillError(f"The database's encoding is {encoding}. Create one with ENCODING 'UTF8'.")
     return f"{version} at {address(home)}"
+
+
+def _source(name: str, home: Home) -> str:
+    source = home.settings.input.sql[name]
+    with reading(source) as connection:
+        return "gives " + ", ".join(Query(connection, source, home.settings.input.sql_layout(name)).wanted)
 
 
 def _gpu(home: Home) -> str:
