@@ -169,7 +169,11 @@ def _ending(process: subprocess.Popen) -> str:
         return "finished"
     process.said.seek(0)
     said = process.said.read()
-    cause = re.search(r"^nightfill: .*(lost its turn|connection was lost|cannot be reached|could not be written)", said, re.M)
+    cause = re.search(
+        r"^nightfill: .*(lost its turn|connection was lost|cannot be reached|could not be written)",
+        said,
+        re.M,
+    )
     assert cause, said
     return cause[1]
 

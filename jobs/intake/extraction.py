@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from nightfill.database.source import Log, Query, reading
-from nightfill.errors import NightfillError
+from nightfill.errors import BucketError, NightfillError
 from nightfill.home import Home
 from nightfill.jobs.intake.pieces import Piece
 from nightfill.layouts.sql_source import PREFIX
@@ -68,6 +68,8 @@ class _Extraction:
                     self.pieces = [self._piece(self.path, query.whole())]
                 else:
                     self._take_log(query, lake.commit.watermarks.get(self.name), _days(wanted), span)
+        except BucketError:
+            raise
         except NightfillError as error:
             if wanted:
                 raise NightfillError(f"{self.path} cannot be read again. {error}") from None

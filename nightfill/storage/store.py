@@ -100,8 +100,9 @@ class Store:
 
     def make_folder(self, name: str) -> str:
         if not self.exists(name):
-            self.make_folder(name.rpartition("/")[0])
-            self._local(name).mkdir(0o770, exist_ok=True)
+            if name:
+                self.make_folder(name.rpartition("/")[0])
+            self._local(name).mkdir(0o770, parents=True, exist_ok=True)
         return name
 
     def delete(self, *names: str) -> None:
