@@ -34,7 +34,7 @@ rm filler; "$@" && cp -a home ../recovered
 def test_kills_tear_no_read_and_change_no_result():
     command = [sys.executable, "-m", "benchmarks.faults", "3", "enrich", "publish", "publish"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.startswith("3 kills"), done.stderr
+    assert done.returncode == 0 and done.stdout.startswith("3 faults"), done.stderr
 
 
 @pytest.mark.spark
