@@ -65,7 +65,7 @@ class Format1:
     def batches(self, table: str, folders: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         for folder in self.folders(table) if folders is None else folders:
             files = [info.path for name, info in self.store.list(folder).items() if name.endswith(".parquet")]
-            if not self.store.exists(folder) or (table == "recommendations" and not files):
+            if not (files or self.store.exists(folder)) or (table == "recommendations" and not files):
                 raise Damaged(self.store.path(folder), "is missing")
             for file in files:
                 try:
