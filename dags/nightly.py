@@ -40,6 +40,13 @@ def publish() -> None:
     perform(home, "publish")
 
 
+@task
+def write_exports() -> None:
+    from nightfill.jobs.nightly.exports import write_any_exports
+
+    write_any_exports(home)
+
+
 @task(retries=0)
 def check_arrival() -> None:
     perform(home, "check_arrival")
@@ -75,5 +82,5 @@ with DAG("nightfill_nightly", doc_md=__doc__, **options) as dag:
         enrich(),
         recommend(),
         publish(),
-        [check_arrival(), check_deliveries(), check_output(), request_first_training()],
+        [write_exports(), check_arrival(), check_deliveries(), check_output(), request_first_training()],
     )

@@ -6,11 +6,12 @@ import tomllib
 from typing import Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 
 from nightfill.errors import NightfillError
+from nightfill.export_settings import Exports
 from nightfill.layouts.input import Input
-from nightfill.list_settings import MAX_K, ShopLists
+from nightfill.list_settings import BASES, ITEM_LISTS, MAX_K, ShopLists
 from nightfill.section import Section
 from nightfill.storage.address import Address
 
@@ -112,6 +113,13 @@ class Recommend(Section):
     """Only shoppers seen in this many days get a list. Unset: every shopper."""
 
 
+class Experiment(Section):
+    holdout: float = Field(0, ge=0, le=0.5)
+    """The share of shoppers who get plain best sellers, so that the lists' worth can be measured."""
+    name: str = Field("holdout", pattern=r"^[\w.-]{1,64}$")
+    """A new name starts a new experiment, with new groups."""
+
+
 class Prune(Section):
     keep_bundles: int = Field(4, ge=1)
     """How many of the newest promoted bundles stay, to roll back to. The current one always does."""
@@ -135,8 +143,19 @@ class Settings(Section):
     train: Train = Train()
     enrich: Enrich = Enrich()
     recommend: Recommend = Recommend()
+    experiment: Experiment = Experiment()
     prune: Prune = Prune()
     serve: Serve = Serve()
+    exports: Exports = ()
+
+    @field_validator("exports")
+    @classmethod
+    def _name_lists(cls, exports: Exports, earlier: ValidationInfo) -> Exports:
+        names = [*BASES, *(own.name for own in earlier.data.get("lists", ())), *ITEM_LISTS]
+        for export in exports:
+            if export.list and export.list not in names:
+                raise ValueError(f"{export.to} asks for {export.list}, but the lists are {', '.join(names)}")
+        return exports
 
 
 def load_settings(path: Address, literal_ids: bool = False) -> Settings:
