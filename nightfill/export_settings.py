@@ -6,8 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from nightfill.errors import Refused
 from nightfill.file_formats import ENDINGS, Format
 from nightfill.section import Section
+from nightfill.storage.address import parse_address
 
 FOLDER = "exports"  # in the home, for a destination that is only a name
 
@@ -31,6 +33,10 @@ class Export(Section):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
+        try:
+            parse_address(self.to)  # first, since the other refusals repeat it
+        except Refused as error:
+            raise ValueError(str(error)) from None
         if bool(self.list) == bool(self.query):
             raise ValueError(f"{self.to} needs either a list or a query")
         if self.per_row and not self.list:

@@ -12,6 +12,7 @@ from nightfill.export_settings import FOLDER, Export
 from nightfill.home import Home
 from nightfill.jobs.steps import step
 from nightfill.list_settings import ITEM_LISTS
+from nightfill.storage.address import name_within, parse_address
 from nightfill.storage.store import Store
 
 SHOWN = ("title", "price", "currency", "url", "image_url")
@@ -47,6 +48,7 @@ def _write(home: Home, export: Export) -> None:
         with streamed(home, query, values) as (columns, rows):
             WRITERS[export.written_as](columns, rows, draft)
         draft.seek(0)
+        home.store.confirm_turn()
         with store.writing(name) as file:
             shutil.copyfileobj(draft, file)
 
@@ -54,11 +56,11 @@ def _write(home: Home, export: Export) -> None:
 def _destination(home: Home, export: Export) -> tuple[Store, str]:
     if export.name_in_home:
         return home.store, export.name_in_home
-    path = Path(export.to)
+    path = parse_address(export.to)
     folder = path.parent.resolve()
-    if any(folder.is_relative_to(own.resolve()) for own in (home.root, home.inbox)):
+    if any(name_within(own.resolve(), folder) is not None for own in (home.root, home.inbox, home.catalog)):
         raise NightfillError(f"It lies in the home or its inbox. Give only a name, which goes in {FOLDER}/.")
-    if not folder.is_dir():  # it may be a mount that has gone
+    if isinstance(folder, Path) and not folder.is_dir():  # it may be a mount that has gone
         raise NightfillError(f"There is no folder {path.parent}.")
     return Store(folder), path.name
 

@@ -138,7 +138,8 @@ def _delivery_folders(home: Home, new: Home) -> list[Address]:
 
 
 def _own_names(home: Home) -> list[str]:
-    return [*OWN_FOLDERS, KEY_FILE, *(name for name in records(home) if "/" not in name)]
+    exports = filter(None, (export.name_in_home for export in home.settings.exports))
+    return [*OWN_FOLDERS, KEY_FILE, *exports, *(name for name in records(home) if "/" not in name)]
 
 
 def _files(store: Store, name: str) -> list[str]:

@@ -26,6 +26,8 @@ SECOND = [*FIRST[:5], "u1,i6,2024-03-03 09:00", "gone-for-good,i2,2024-03-03 09:
 def test_nights_in_a_bucket_give_the_tables_of_a_disk_and_the_home_moves_back(
     s3, place, home, database_url, cli, tmp_path
 ):
+    picks = f'[[exports]]\nto = "{place}-mail/history.csv"\nquery = "TABLE observed_history"\n'
+    Store(place).write("nightfill.toml", picks.encode())
     remote = create_home(place)
     for each in (home, remote):
         each.store.write("catalog/items.csv", b"item_id,title\ni1,Mug\n")
@@ -37,6 +39,8 @@ def test_nights_in_a_bucket_give_the_tables_of_a_disk_and_the_home_moves_back(
     tables = [published(each) | {"night": None} for each in (home, remote)]
     assert tables[0] == tables[1] and len(tables[1]["enriched_history"]) == 20
 
+    assert b"gone-for-good" in Store(f"{place}-mail").read("history.csv")
+
     with serving(remote) as api:
         s3.stop()
         try:
@@ -46,6 +50,7 @@ def test_nights_in_a_bucket_give_the_tables_of_a_disk_and_the_home_moves_back(
 
     erased = cli("erase", "gone-for-good", "--home", place)
     assert "lifecycle rule" in erased.stdout and "inbox/3.csv" in erased.stdout, erased.stderr
+    assert b"gone-for-good" not in Store(f"{place}-mail").read("history.csv")
     export(remote, "parquet", place.parent / "export")
     assert Store(place.parent / "export").exists("export.json")
     prune(remote)
