@@ -1,4 +1,4 @@
-"""The same first night on a disk and in a bucket, and the requests of a small night after it.
+"""The same first night on a disk and in a bucket.
 
 The bucket is a MinIO's on loopback. Each step is the real command, started in a new, empty folder that is
 also its HOME and TMPDIR, and the two homes take turns step by step. Both get the settings, the one log and
@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 import httpx
@@ -33,13 +33,13 @@ from nightfill.storage.store import Store
 STEPS = ("ingest", "sessionize", "enrich", "recommend", "publish")
 VIEWS = "SELECT array_agg(viewname::text) FROM pg_views WHERE schemaname = 'nightfill'"
 ABOUT_THE_RUN = {"files", "runs", "night"}  # they hold its times
-LATE_ROWS, SHARE = 100, 20
+LEFT_OUT, SHARE = 100, 20  # the log's last rows; the part of it that warms up
 
 
 def main(source: Home) -> None:
     [log] = source.inbox.iterdir()
     header, *rows = gzip.decompress(log.read_bytes()).splitlines(keepends=True)
-    past, late, day = rows[:-LATE_ROWS], rows[-LATE_ROWS:], source.lake.snapshot().night.day
+    past, day = rows[:-LEFT_OUT], source.lake.snapshot().night.day
     with scratch() as folder, S3Server(folder / "s3") as s3:
         server = create_home(folder / "server")
         disk, bucket, small = (
@@ -69,12 +69,6 @@ def main(source: Home) -> None:
         [shopper] = ask(disk, "SELECT min(user_id) FROM nightfill.recommendations")
         answers = [_served(home, f"/users/{shopper}/recommendations") for home in (disk, bucket)]
         print(f"The API answers the same from both: {answers[0] == answers[1]}")
-        for home in (small, bucket):
-            home.store.write("inbox/late.csv", b"".join([header, *late]))
-            events, before = home.lake.snapshot().dataset("events").count_rows(), s3.requests()
-            subprocess.run(command(home, "nightly", "--day", day + timedelta(1)), capture_output=True)
-            assert home.lake.snapshot().night.outputs == ("fills", "lists")
-            print(f"{LATE_ROWS} new rows in a lake of {events:,} events: {s3.requests() - before} requests")
     sys.exit(bool(differing) or answers[0] != answers[1])
 
 
