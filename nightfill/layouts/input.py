@@ -134,7 +134,9 @@ class Input(Section):
 
     def sql_layout(self, name: str) -> Source | CatalogLayout:
         source = self.sql[name]
-        return self.catalog_layout() if source.kind == "catalog" else _queried(name, self.ids, source.timezone)
+        return (
+            self.catalog_layout() if source.kind == "catalog" else _queried(name, self.ids, source.timezone)
+        )
 
     def id_as_read(self, user_id: str) -> str:
         whole = any(
