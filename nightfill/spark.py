@@ -9,21 +9,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import BinaryType
 
+from nightfill import spark_bucket
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.settings import Database, Serve, Spark
 from nightfill.spark_start import start
+from nightfill.storage.address import BucketPath, parse_address
 from nightfill.storage.store import Store
 
 
 def session(home: Home) -> SparkSession:
     """It may end the one that it gave before, so use no DataFrame across two calls."""
+    spark_bucket.require_extra(home.root)
     return start(home.settings.spark)
 
 
@@ -53,13 +57,20 @@ def without_secrets(home: Home) -> Home:
     return replace(home, settings=home.settings.model_copy(update=blank))
 
 
-def read_parquet(spark: SparkSession, files: Sequence[str], schema: pa.Schema) -> DataFrame:
-    """The files as one DataFrame, which is empty if there are none."""
+def read_parquet(
+    spark: SparkSession, files: Sequence[str], schema: pa.Schema, needed: pc.Expression | None = None
+) -> DataFrame:
+    """The files as one DataFrame, which is empty if there are none. Rows not `needed` may be left out."""
+    if files and isinstance(parse_address(files[0]), BucketPath):
+        return spark_bucket.read(spark, files, schema, needed)
     return spark.read.schema(from_arrow_schema(schema)).parquet(*map(_literal, files))
 
 
 def write_parquet(rows: DataFrame, store: Store, folder: str) -> None:
-    rows.write.mode("append").parquet(f"file://{store.path(folder)}")
+    if isinstance(store.address, BucketPath):
+        spark_bucket.write(rows, store.address / folder)
+    else:
+        rows.write.mode("append").parquet(f"file://{store.path(folder)}")
 
 
 def _literal(path: str) -> str:

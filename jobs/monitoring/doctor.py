@@ -5,7 +5,7 @@ import re
 import shutil
 import stat
 import subprocess
-import tomllib
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -18,11 +18,14 @@ from nightfill.database.source import Query, reading
 from nightfill.errors import Damaged, NightfillError
 from nightfill.home import SETTINGS_FILE, Home, locate
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
+from nightfill.jobs.intake.inbox import inbox_files
 from nightfill.jobs.monitoring.executors import check_executors
 from nightfill.jobs.monitoring.schedule import check_schedules
 from nightfill.jobs.upkeep.repair import damage
-from nightfill.settings import Settings
+from nightfill.settings import Settings, written_settings
+from nightfill.spark_bucket import require_extra
 from nightfill.spark_start import find_java
+from nightfill.storage.address import Address
 
 LEAST_JAVA, LEAST_POSTGRES = 17, 14
 GB = 10**9
@@ -38,7 +41,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def doctor(folder: Path | None) -> Iterator[Finding]:
+def doctor(folder: str | Address | None) -> Iterator[Finding]:
     """With no readable settings, the machine is checked for the default ones."""
     try:
         home = Home.open(folder)
@@ -48,6 +51,7 @@ def doctor(folder: Path | None) -> Iterator[Finding]:
     else:
         yield _examine("Settings", _settings, home)
         yield _examine("Store", _store, home)
+        yield _examine("Lock", lambda home: home.store.check_locks(), home)
     checks = {"Java": _java, "Spark": _spark, "Postgres": _postgres, "GPU": _gpu, "Disk": _disk}
     checks |= {f"Source {name}": partial(_source, name) for name in home.settings.input.sql}
     for subject, check in checks.items():
@@ -68,14 +72,17 @@ def _settings(home: Home) -> str:
     with suppress(Damaged):  # which the next check reports
         if not (lake := home.lake.snapshot()).commit.format_1:
             refuse_changed_settings(home, lake)
-    if not (home.inbox.is_dir() and os.access(home.inbox, os.R_OK | os.X_OK)):
-        raise NightfillError(f"The inbox {home.inbox} cannot be read. Create it, or correct input.inbox.")
+    inbox_files(home)
     file = home.root / SETTINGS_FILE
-    written = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    written = written_settings(file)
     databases = [written.get("database", {}), *written.get("input", {}).get("sql", {}).values()]
     addresses = [written.get("spark", {}).get("master", ""), *(each.get("url", "") for each in databases)]
     has_password = any(re.search(r"://[^/]*:[^/]*@|password=|token=", text) for text in addresses)
-    is_open = file.stat().st_mode & stat.S_IROTH and home.root.stat().st_mode & stat.S_IXOTH
+    is_open = (
+        isinstance(file, Path)
+        and file.stat().st_mode & stat.S_IROTH
+        and file.parent.stat().st_mode & stat.S_IXOTH
+    )
     if is_open and (has_password or written.get("serve", {}).get("token")):
         raise NightfillError(f"{file} holds a secret that every user can read. Run `chmod o-r` on it.")
     return f"{home.root}, preset {home.settings.input.preset}, {home.settings.shop.timezone}"
@@ -107,11 +114,12 @@ def _java(home: Home) -> str:
 
 
 def _spark(home: Home) -> str:
+    require_extra(home.root)
     return check_executors(home) if home.settings.spark.master else "local"
 
 
 def _postgres(home: Home) -> str:
-    if home.settings.database.url is None and not (home.root / SETTINGS_FILE).exists():
+    if home.settings.database.url is None and not (home.root / SETTINGS_FILE).is_file():
         return f"programs in {Path(program('initdb')).parent}"
     with connect(home) as connection:
         version, is_standby, may_create, encoding = connection.exec_driver_sql(RIGHTS).one()
@@ -147,6 +155,8 @@ def _gpu(home: Home) -> str:
 
 
 def _disk(home: Home) -> str:
+    if not isinstance(home.root, Path):
+        return f"{shutil.disk_usage(tempfile.gettempdir()).free / GB:.1f} GB free for working files"
     folder = next(path for path in (home.root, *home.root.parents) if path.exists())
     if not os.access(folder, os.W_OK):
         raise NightfillError(f"{folder} cannot be written to. Run as its owner, or pass another --home.")

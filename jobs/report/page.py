@@ -1,7 +1,6 @@
 """Filling the template."""
 
 from datetime import datetime
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from nightfill.home import Home
@@ -12,13 +11,14 @@ from nightfill.jobs.report.foresight import RULES, Foresight
 from nightfill.jobs.report.published import read_published
 from nightfill.jobs.report.rendering import templates
 from nightfill.jobs.steps import step
+from nightfill.storage.address import Address
 from nightfill.storage.store import Store
 
 REPORTS = "reports/report-"
 
 
 @step
-def write_report(home: Home) -> Path:
+def write_report(home: Home) -> Address:
     """Write today's report. It names shoppers, so the step's lock keeps it from outliving their erasure."""
     from nightfill.jobs.report import plots, worth  # the server shares this package, but not their libraries
 
@@ -44,7 +44,7 @@ def write_report(home: Home) -> Path:
         plots=plots,
     )
     home.store.write(name := f"{REPORTS}{now.date()}.html", page.encode())
-    return Path(home.store.path(name))
+    return home.root / name
 
 
 def latest_report(store: Store) -> bytes | None:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
@@ -14,6 +13,7 @@ from nightfill.layouts.layout import WHOLE_NUMBER, CatalogLayout, Ids, Layout, L
 from nightfill.layouts.presets import preset
 from nightfill.layouts.sql_source import PREFIX, SqlSource
 from nightfill.section import Section
+from nightfill.storage.address import parse_address
 
 
 class Source(LogLayout):
@@ -81,8 +81,10 @@ def _queried(name: str, ids: Ids, zone: str | None) -> Source:
 class Input(Section):
     preset: str = "native"
     """The layout of the files in the inbox."""
-    inbox: Path = Path("inbox")
-    """Where deliveries land, relative to the home or absolute. It is read with its subfolders."""
+    inbox: str = "inbox"
+    """Where deliveries land: from the home, absolute, or in a bucket. It is read with its subfolders."""
+    catalog_folder: str = "catalog"
+    """Where catalogs land, written as the inbox is."""
     pseudonymise: bool = True
     """Store a keyed hash in place of each user id that is an email address."""
     ids: Ids = "resolved"
@@ -103,6 +105,14 @@ class Input(Section):
             if name in Source.model_fields and name not in cls.model_fields:
                 raise ValueError(f"`{name}` belongs in a [[input.sources]] table")
         return values
+
+    @field_validator("inbox", "catalog_folder")
+    @classmethod
+    def _is_an_address(cls, folder: str) -> str:
+        try:
+            return str(parse_address(folder))
+        except NightfillError as error:
+            raise ValueError(str(error)) from None
 
     @field_validator("preset")
     @classmethod
