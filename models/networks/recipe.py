@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from nightfill.models.data.arrays import Ints
+from nightfill.models.data.interactions import Interactions
+
 
 @dataclass(frozen=True)
 class NetworkRecipe:
@@ -23,8 +28,12 @@ class NetworkRecipe:
     learning_rate: float = 2e-3
     batch_tokens: int = 2048
     max_epochs: int = 16
-    max_entries: int = 6_000_000  # over all epochs, so that a large shop takes fewer of them
+    max_entries: int = 3_000_000  # read over all epochs, so that a large shop takes fewer of them
     patience: int = 4
 
-    def epochs_for(self, entries: int) -> int:
-        return min(self.max_epochs, max(2, self.max_entries // entries))
+    def session_sizes(self, data: Interactions) -> Ints:
+        """How many entries of each session the network reads."""
+        return np.diff(data.session_start).clip(max=self.session_items)
+
+    def epochs_for(self, data: Interactions) -> int:
+        return min(self.max_epochs, max(2, self.max_entries // int(self.session_sizes(data).sum())))

@@ -55,7 +55,7 @@ def trained_networks(data: Interactions, recipe: Recipe, device: torch.device, t
 def train_through[N: Network](
     network: N, data: Interactions, validation: Cases, seed: int, progress: Progress
 ) -> N:
-    epochs = network.recipe.epochs_for(len(data))
+    epochs = network.recipe.epochs_for(data)
     network = train(network, validation.data, epochs, seed, progress, validation.at_most(VALIDATION_QUERIES))
     return train(network, data, max(1, epochs // 8), seed, progress)
 

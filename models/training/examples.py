@@ -1,7 +1,9 @@
-"""Past sessions turned into examples for the blends."""
+"""What each part is trained on: cuts of the log for the networks, and examples for the blends."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+
+import numpy as np
 
 from nightfill.models.data.arrays import Bools
 from nightfill.models.data.eligibility import Eligibility
@@ -11,6 +13,7 @@ from nightfill.models.data.splits import Cases, hide_sessions, replay, session_d
 from nightfill.models.features.extractor import FeatureExtractor
 from nightfill.models.features.linear import ease
 from nightfill.models.networks.progress import Track
+from nightfill.models.networks.recipe import NetworkRecipe
 from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.inputs import Examples
 from nightfill.models.ranking.model import Model
@@ -21,10 +24,19 @@ from nightfill.models.ranking.ranker import Ranker
 RESERVED_SHARE = 0.1
 FOLDS = 5
 MAX_DAYS, MAX_QUERIES_A_DAY = 200, 1000
+FRESH_DAYS, FRESH_SHARE = 28, 0.05  # of the entries that a training from scratch may read
 
 
 def reserved(data: Interactions) -> Bools:
     return session_draws(data) < RESERVED_SHARE
+
+
+def fresh(data: Interactions, recipe: NetworkRecipe) -> Interactions:
+    """The latest days, and as many earlier ones of the same shoppers as a top-up can afford."""
+    data = data.where(np.isin(data.user, data.user[data.day > data.last_day - FRESH_DAYS]))
+    read = np.bincount(data.last_day - data.day[data.opens_session], recipe.session_sizes(data)).cumsum()
+    days = max(FRESH_DAYS, int(np.searchsorted(read, FRESH_SHARE * recipe.max_entries)))
+    return data.where(data.day > data.last_day - days)
 
 
 def past_nights(data: Interactions, queries: int) -> Iterator[Cases]:
@@ -56,20 +68,22 @@ def past_night_examples(
     model: Model, data: Interactions, queries: int, repeats: bool, track: Track
 ) -> list[Examples]:
     nights = track(past_nights(data, queries), "Counting")
-    return night_examples(model.variant(next_blend=_without_networks(model.next_blend)), nights, repeats)
+    model = model.variant(next_blend=_without_networks(model.next_blend))
+    return [examples for _, examples in night_examples(model, nights, repeats)]
 
 
-def night_examples(model: Model, nights: Iterable[Cases], repeats: bool) -> list[Examples]:
-    """As they would have been served, but that a week's nights share the linear models of its eve."""
-    examples, week, linear = [], None, None
+def night_examples(model: Model, nights: Iterable[Cases], repeats: bool) -> Iterator[tuple[Cases, Examples]]:
+    """As they would have been served, with two savings.
+
+    A week's nights share the linear models of its eve, and SASRec reads no fills, of which a list needs many.
+    """
+    week, linear = None, None
     for cases in nights:
-        data, users = cases.data, cases.gaps.user
+        data = cases.data
         if week != (week := data.last_day // 7 * 7):
             linear = cache(partial(ease, data.through(week)))
         ranker = Ranker(model, data, repeats, FeatureExtractor(data, linear))
-        fills = ranker.readable_fills(users) if "sasrec" in model.next_blend.parts else NO_FILLS
-        examples.append(ranker.examples(cases, model.next_blend, fills))
-    return examples
+        yield cases, ranker.examples(cases, model.next_blend, NO_FILLS)
 
 
 def _without_networks(blend: Blend) -> Blend:

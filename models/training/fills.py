@@ -11,24 +11,26 @@ from nightfill.models.networks.sasrec import FillTargets
 from nightfill.models.networks.trainer import rank_quality, train
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker, confident
+from nightfill.models.training.examples import fresh
 
 FILL_THRESHOLDS = (0.0, 0.1, 0.3, 0.5)
 TARGETS_A_GAP = 5
 
 
 def try_fills_as_targets(model: Model, validation: Cases, gaps: int, epochs: int, progress: Progress) -> None:
-    """Train SASRec on with the fills of that many of the latest gaps, and undo it unless it gains."""
-    data, plain = validation.data, model.sasrec
+    """Top SASRec up with the fills of that many of the latest gaps, and without. The better one stays."""
+    data, start = validation.data, model.sasrec
     latest = Gaps.between_sessions(data, np.arange(len(data.user_ids)))
     latest = latest[latest.last - latest.first > 1]  # the others have no room for a trip
     latest = latest[np.sort(np.argsort(-latest.last, kind="stable")[:gaps])]
     if not len(latest):
         return
     fills = Ranker(model, data).fill(latest, TARGETS_A_GAP)
-    plain.fill_targets = FillTargets.of(latest, fills.items, fills.scores)
-    enriched = train(plain, data, epochs, model.recipe.seed, Progress(progress.track), validation)
-    plain.fill_targets = None
-    model.sasrec = max(plain, enriched, key=partial(rank_quality, cases=validation))
+    recent, trained = fresh(data, start.recipe), []
+    for targets in (None, FillTargets.of(latest, fills.items, fills.scores)):
+        start.fill_targets = targets
+        trained.append(train(start, recent, epochs, model.recipe.seed, Progress(progress.track)))
+    model.sasrec = max(trained, key=partial(rank_quality, cases=validation))
 
 
 def try_fills_as_inputs(model: Model, validation: Cases) -> None:

@@ -7,9 +7,9 @@ and fit the fills    |  them on; at the end, fit the lists     |  drop the idle 
 
 import copy
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-
-import numpy as np
+from functools import partial
 
 from nightfill.models.data.arrays import Bools, scatter
 from nightfill.models.data.eligibility import Eligibility
@@ -20,13 +20,13 @@ from nightfill.models.evaluation.systems import enricher_alone, sasrec_alone, sc
 from nightfill.models.networks.network import Network
 from nightfill.models.networks.progress import Progress
 from nightfill.models.networks.trainer import train
-from nightfill.models.ranking.baselines import BASELINES
 from nightfill.models.ranking.blend import Blend
 from nightfill.models.ranking.inputs import Examples
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.scorer import Scorer
 from nightfill.models.training.examples import (
+    fresh,
     night_examples,
     past_gap_examples,
     past_night_examples,
@@ -38,8 +38,8 @@ from nightfill.models.training.trial import Trial
 
 logger = logging.getLogger(__name__)
 
-WARM_EFFORT = 0.25  # of the epochs that a training from scratch takes
-FRESH_DAYS, FRESH_EFFORT = 28, 0.125
+# Shares of the epochs that a training from scratch takes.
+WARM_EFFORT, REMINDER_EFFORT, FRESH_EFFORT = 0.25, 0.06, 0.125
 CURVES = {"gap_blend": "gap", "next_blend": "list", "new_blend": "new-item"}
 
 
@@ -68,16 +68,13 @@ class TrainingRun:
 
     def fit(self) -> Model:
         """Returns the model as it was when judged."""
-        model, data, periods = self.model, self.data, self.periods
+        model, data = self.model, self.data
         earlier = data.before(self.first_day)
         self._learn_from(earlier, held_out(data.before(self.stretches[0][1] + 1), self.first_day))
         trials = self._fit_lists(earlier)
         judged = copy.deepcopy(model)
-        scores = self._judge(trials)
-        later = self._examples(periods.judge_from, periods.last) if trials else []
-        for name, trial in trials.items():
-            self.gains[name] = trial.gains(scores[name])
-            setattr(model, name, trial.kept(scores[name], _for_blend(later, name), train_on=True))
+        self._judge()
+        self._keep_useful_parts(trials)
         self._train_on(data)
         model.sasrec.fill_targets = judged.sasrec.fill_targets = None
         return judged
@@ -92,14 +89,12 @@ class TrainingRun:
         self._fit_fills(earlier, hidden, judging)
         model.elsewhere.fit(earlier, self.recipe.elsewhere_gaps, self.recipe.seed)
         if self.recipe.blends and len(validation):
-            epochs = self._epochs(model.sasrec, self.effort / 4)
-            try_fills_as_targets(
-                model, validation, int(2 * self.queries * self.effort), epochs, self.progress
-            )
-            try_fills_as_inputs(model, validation)
+            epochs = self._epochs(model.sasrec, FRESH_EFFORT)
+            try_fills_as_targets(model, validation, int(self.queries * self.effort**0.5), epochs, self.progress)
+            try_fills_as_inputs(model, validation.at_most(int(MAX_QUERIES / 2 * self.effort**0.5)))
 
     def _epochs(self, network: Network, effort: float) -> int:
-        return max(1, round(effort * network.recipe.epochs_for(len(self.data))))
+        return max(1, round(effort * network.recipe.epochs_for(self.data)))
 
     def _train_networks(self, data: Interactions, effort: float, **validations: Cases) -> None:
         """For that share of each network's epochs, and at least one."""
@@ -111,31 +106,29 @@ class TrainingRun:
             )
 
     def _train_on(self, data: Interactions, everyone: bool = True) -> None:
-        """Catch up with the latest days, ending on the shoppers who were there."""
+        """Catch up with the latest days. A log that is small enough is first read once more, whole."""
         self.model.extend_vocabulary(data)
-        if everyone:
+        if everyone and round(REMINDER_EFFORT * self.recipe.enricher.epochs_for(self.data)):
             self._train_networks(data, 0)
-        active = data.user[data.day > data.last_day - FRESH_DAYS]
-        self._train_networks(data.where(np.isin(data.user, active)), FRESH_EFFORT)
+        self._train_networks(fresh(data, self.recipe.sasrec), FRESH_EFFORT)
 
-    def _examples(self, first: int, last: int) -> list[Examples]:
-        nights = sampled_nights(self.data, first, last, self.recipe.blend_queries)
-        return night_examples(self.model, nights, self.repeats)
+    def _examples(self, first: int, last: int) -> Iterator[tuple[Cases, Examples]]:
+        return night_examples(self.model, sampled_nights(self.data, first, last, self.queries), self.repeats)
 
     def _trial(self, name: str, start: Blend, examples: list[Examples]) -> Trial:
-        return Trial(start, _for_blend(examples, name), self.recipe, self.effort, self.progress, CURVES[name])
+        return Trial(start, examples, self.recipe, self.progress, CURVES[name])
 
     def _fit_fills(self, data: Interactions, hidden: Cases, judging: Bools) -> None:
         """Half of the reserved sessions fit the blend and the other half judge it; then all calibrate it."""
         model, ranker = self.model, Ranker(self.model, hidden.data)
         model.gap_blend = Blend(self.recipe.parts(still_open=False), model.gap_blend.scorer)
         fitting, judged = hidden.where(~judging), hidden.where(judging)
+        examples = [ranker.examples(cases, model.gap_blend, None) for cases in (fitting, judged)]
         if self.recipe.blends:
-            self._fit_gap_blend(data, ranker, fitting, judged)
+            self._fit_gap_blend(data, judged, *examples)
         if not (len(fitting) and len(judged)):
             logger.warning("Too few shoppers have three sessions to calibrate the fills' confidence.")
             return
-        examples = [ranker.examples(cases, model.gap_blend, None) for cases in (fitting, judged)]
         model.calibration.fit(model.gap_blend, examples[:1])
         ranking = ranker.fill(judged.gaps, K)
         self.gap_scores = {
@@ -145,17 +138,12 @@ class TrainingRun:
         self.gap_bins = calibration_bins(judged, ranking.items, ranking.scores)
         model.calibration.fit(model.gap_blend, examples)
 
-    def _fit_gap_blend(self, data: Interactions, ranker: Ranker, fitting: Cases, judged: Cases) -> None:
+    def _fit_gap_blend(self, data: Interactions, judged: Cases, recent: Examples, unseen: Examples) -> None:
         model = self.model
-        past = past_gap_examples(model, data, 2 * self.queries, self.progress.track)
-        recent, unseen = ([ranker.examples(cases, model.gap_blend, None)] for cases in (fitting, judged))
-        trial = self._trial("gap_blend", model.gap_blend, past + recent)
-        scores = {
-            label: score_gaps(model.variant(gap_blend=blend), judged, ranker.extractor)
-            for label, blend in trial.blends.items()
-        }
-        self.gains["gap_blend"] = trial.gains(scores)
-        model.gap_blend = trial.kept(scores, unseen, train_on=False)
+        past = past_gap_examples(model, data, int(2 * self.queries * self.effort**0.5), self.progress.track)
+        trial = self._trial("gap_blend", model.gap_blend, [*past, recent])
+        trial.judge(unseen, partial(Scores.of_hits, judged))
+        self.gains["gap_blend"], model.gap_blend = trial.gains(), trial.kept(train_on=False)
         if past:  # the reserved sessions alone are too few to learn what the features say of confidence
             model.calibration.fit(model.gap_blend, past, ridge=20)
 
@@ -164,22 +152,21 @@ class TrainingRun:
         model, data, recent = self.model, self.data, []
         for first, last in self.stretches:
             if self.recipe.blends:
-                recent += self._examples(first, last)
+                recent += [examples for _, examples in self._examples(first, last)]
             self._train_on(data.before(last + 1), everyone=last + 1 == self.periods.judge_from)
         if not self.recipe.blends:
             return {}
-        past = past_night_examples(model, earlier, self.queries, self.repeats, self.progress.track)
-        starts = {"next_blend": model.next_blend}
+        examples = past_night_examples(model, earlier, self.queries, self.repeats, self.progress.track) + recent
+        trials = {"next_blend": self._trial("next_blend", model.next_blend, examples)}
         if Eligibility.for_lists(earlier, self.repeats).repeats:
-            starts["new_blend"] = model.new_blend or Blend(model.next_blend.parts, Scorer().to(model.device))
-        trials = {name: self._trial(name, start, past + recent) for name, start in starts.items()}
+            start = model.new_blend or Blend(model.next_blend.parts, Scorer().to(model.device))
+            trials["new_blend"] = self._trial("new_blend", start, [part.without_repeats() for part in examples])
         model.new_blend = None
         for name, trial in trials.items():
             setattr(model, name, trial.whole)
         return trials
 
-    def _judge(self, trials: dict[str, Trial]) -> dict[str, dict[str, Scores]]:
-        """Notes the challenger's scores, and returns those of each trial's blends."""
+    def _judge(self) -> None:
         model = self.model
         lists = {
             "candidate": model,
@@ -187,17 +174,16 @@ class TrainingRun:
             "sasrec": sasrec_alone(model, None),
             "sasrec_with_fills": sasrec_alone(model, 0.0),
         }
-        systems = {"next_blend": lists, "new_blend": {"candidate": model}}
-        for name, trial in trials.items():
-            systems[name] |= {label: model.variant(**{name: blend}) for label, blend in trial.ablated.items()}
         nights = self.progress.track(self.periods.judged_nights(self.data), "Judging")
-        scores = dict(
-            zip(systems, score_lists(lists, systems["new_blend"], nights, self.repeats), strict=True)
-        )
-        self.replay_scores = {name: scores["next_blend"][name] for name in (*lists, *BASELINES)}
-        self.new_item_scores = {name: scores["new_blend"][name] for name in ("candidate", "trending")}
-        return scores
+        self.replay_scores, self.new_item_scores = score_lists(lists, {"candidate": model}, nights, self.repeats)
 
-
-def _for_blend(examples: list[Examples], name: str) -> list[Examples]:
-    return [part.without_repeats() for part in examples] if name == "new_blend" else examples
+    def _keep_useful_parts(self, trials: dict[str, Trial]) -> None:
+        """The lists' trials are judged on the same days as the challenger."""
+        for cases, examples in self._examples(self.periods.judge_from, self.periods.last) if trials else ():
+            trials["next_blend"].judge(examples, partial(Scores.of_hits, cases))
+            if trial := trials.get("new_blend"):
+                new = cases.with_answers(repeated=False)
+                trial.judge(examples.without_repeats(), partial(Scores.of_hits, new))
+        for name, trial in trials.items():
+            self.gains[name] = trial.gains()
+            setattr(self.model, name, trial.kept(train_on=True))

@@ -1,5 +1,6 @@
 """The learned parts of a blend, their weekly trial, and the list of new items."""
 
+import copy
 import sys
 from dataclasses import replace
 
@@ -20,7 +21,7 @@ from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.scorer import Scorer
 from nightfill.models.training.bundle import Bundle
-from nightfill.models.training.trial import WHOLE, Trial
+from nightfill.models.training.trial import Trial
 from tests.support.logs import make_interactions
 from tests.support.pretend_gpu import second_device
 from tests.support.recipes import CPU, QUICK
@@ -58,20 +59,21 @@ def test_a_trial_keeps_the_part_that_knows_the_answer_and_drops_the_one_that_mis
             Inputs(features, torch.ones(600, 120, dtype=bool)), torch.arange(120) == answer[:, None]
         )
 
-    def scored(blend):
-        right = later.hits.gather(1, blend(later.inputs).argmax(1, keepdim=True))[:, 0].double().numpy()
-        return Scores(np.arange(600), right, right)
+    def scored(hits):
+        return Scores(np.arange(600), 1.0 * hits[:, 0], 1.0 * hits[:, 0])
 
     torch.manual_seed(0)
     earlier, later = examples(True), examples(False)
-    trial = Trial(Blend(["linear", "enricher"], Scorer()), [earlier], QUICK, 1, Progress(), "list")
-    scores = {label: scored(blend) for label, blend in trial.blends.items()}
-    assert trial.gains(scores)["enricher"].ndcg.mean() < -0.2 < 0 <= trial.gains(scores)["linear"].ndcg.mean()
-    kept, blanked = trial.kept(scores, [later], train_on=True), later.inputs.features.clone()
+    trial = Trial(Blend(["linear", "enricher"], Scorer()), [earlier], QUICK, Progress(), "list")
+    unlucky = copy.deepcopy(trial)
+    unlucky.judge(earlier, lambda hits: scored(0 * hits))
+    assert unlucky.kept(train_on=False).parts == ("linear", "enricher")
+
+    trial.judge(later, scored)
+    assert trial.gains()["enricher"].ndcg.mean() < -0.2 < 0 <= trial.gains()["linear"].ndcg.mean()
+    kept, blanked = trial.kept(train_on=True), later.inputs.features.clone()
     blanked[..., c.PARTS["enricher"]] = 0
-    unlucky = dict.fromkeys(scores, scores[WHOLE])
-    assert trial.kept(unlucky, [earlier], train_on=False).parts == ("linear", "enricher")
-    assert kept.parts == ("linear",) and scored(kept).ndcg.mean() > 0.3
+    assert kept.parts == ("linear",) and later.hits.gather(1, kept(later.inputs).argmax(1)[:, None]).sum() > 180
     assert torch.equal(kept.scorer.scores(blanked), kept.scorer.scores(later.inputs.features))
 
 
