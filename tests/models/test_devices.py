@@ -11,6 +11,7 @@ from nightfill.models.cart.challenger import train_challenger
 from nightfill.models.data.gaps import Gaps
 from nightfill.models.networks.network import Network
 from nightfill.models.paper.scenarios import leave_last_out, scenarios, trained_networks
+from nightfill.models.ranking import minimise
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.ranking.recipe import RECIPES
 from nightfill.models.training.bundle import Bundle
@@ -24,7 +25,8 @@ RECIPE = replace(QUICK.with_networks(max_epochs=1), blend_queries=100, blend_epo
 
 @pytest.fixture(scope="module")
 def device():
-    with second_device() as found:
+    with second_device() as found, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(minimise, "MAX_STEPS", 3)  # later steps repeat the same operations
         yield found
 
 

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import cache, partial
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_map_only
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 NAME = "pretend"
 FACTORIES = ("empty.memory_format", "empty_strided", "arange", "arange.start", "arange.start_step", "eye")
 aten = torch.ops.aten
+INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
 
 
 class DeviceTensor(torch.Tensor):
@@ -36,23 +36,30 @@ class DeviceTensor(torch.Tensor):
         return _compute(operator, *args, **kwargs or {})
 
 
+def _mapped(kind, change, value):
+    """As PyTorch's `tree_map_only`, which would take most of a test's time."""
+    if isinstance(value, kind):
+        return change(value)
+    return type(value)(_mapped(kind, change, part) for part in value) if isinstance(value, list | tuple) else value
+
+
 def _refuse_two_devices(operator, args, kwargs):
     """As on CUDA, only copies, scalars and the indices into a device's tensor may be on the CPU."""
-    if operator.overloadpacket in (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_):
+    if operator.overloadpacket in INDEXING:
         args = (args[0], *args[2:])
-    values = tree_flatten((args, kwargs))[0]
-    strays = any(type(value) is not DeviceTensor and getattr(value, "ndim", 0) for value in values)
+    tensors = []
+    _mapped(torch.Tensor, tensors.append, (args, list((kwargs or {}).values())))
+    strays = any(type(tensor) is not DeviceTensor and tensor.ndim for tensor in tensors)
     if strays and operator is not aten.copy_.default:
         raise RuntimeError(f"Expected all tensors to be on the same device in {operator}")
 
 
 def _compute(operator, *args, **kwargs):
-    target = kwargs.pop("device", None)
-    host_args, host_kwargs = tree_map_only(DeviceTensor, lambda tensor: tensor.host, (args, kwargs))
-    result = operator(*host_args, **host_kwargs)
+    target, on_host = kwargs.pop("device", None), partial(_mapped, DeviceTensor, lambda tensor: tensor.host)
+    result = operator(*on_host(args), **{name: on_host(value) for name, value in kwargs.items()})
     if operator._schema.is_mutable and isinstance(result, torch.Tensor):
         return kwargs.get("out", args[0])
-    return result if target and target.type == "cpu" else tree_map_only(torch.Tensor, DeviceTensor, result)
+    return result if target and target.type == "cpu" else _mapped(torch.Tensor, DeviceTensor, result)
 
 
 def _copy_from(source, target, non_blocking=False):
