@@ -11,16 +11,19 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from nightfill.jobs.monitoring import doctor
-from nightfill.jobs.monitoring.hits import Hits, count_hits, track_hits
+from nightfill.jobs.monitoring.hit_tracking import count_hits, track_hits
+from nightfill.jobs.monitoring.hits import Hits
 from nightfill.jobs.monitoring.schedule import expected_day, keeps_waiting, missing_day
 from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.monitoring.status_metrics import StatusMetrics
 from nightfill.jobs.monitoring.vitals import record_vitals
+from nightfill.models.data.catalog import Catalog
+from nightfill.models.data.interactions import Interactions
 from nightfill.setup import create_home
 from nightfill.storage.deliveries import Delivery
 from nightfill.storage.night import Night
 from nightfill.storage.runs import TRAINING_LOCK, Run, Runs
-from nightfill.storage.schemas import EVENTS, HISTORIES, RECOMMENDATIONS
+from nightfill.storage.schemas import EVENTS, HISTORIES, ITEMS, RECOMMENDATIONS, TRENDING
 from nightfill.storage.shopper_table import ShopperTable
 
 NOW = datetime.now(UTC)
@@ -168,20 +171,34 @@ def test_hits_are_the_distinct_purchases_that_were_listed(bought, listed):
 @pytest.mark.parametrize("published", [True, False])
 def test_only_later_purchases_count_and_only_against_published_lists(home, published):
     events = [(ago(1), "tea", "purchase"), (ago(0), "tea", "purchase"), (ago(0), "jam", "purchase")]
-    events += [(ago(0), "ale", "view")]
+    events += [(ago(0), "ale", "view"), (ago(0), "post", "purchase")]
     rows = [{"user_id": "ann", "day": day, "item_id": item, "event": kind} for day, item, kind in events]
-    lists = [{"user_id": "ann", "item_id": item, "rank": 1} for item in ("tea", "ale")]
+    history = pa.Table.from_pylist([row | {"position": n} for n, row in enumerate(rows)], HISTORIES)
+    lists = [{"list": "for_you", "user_id": "ann", "item_id": item, "rank": 1} for item in ("tea", "ale")]
+    names = [{"item_id": item, "product_id": item} for item in ("tea", "jam", "ale", "post")]
+    flags = {"available": True, "in_catalog": True}
+    items = pa.Table.from_pylist([row | flags | {"suggestible": row != names[3]} for row in names], ITEMS)
+    trending = [row | {"rank": rank, "score": 0.1} for rank, row in enumerate(names[1::-1], 1)]
     publish(home, ago(1 if published else 2))
     with home.lake.transaction() as lake:
-        part = lake.append("histories", pa.Table.from_pylist(rows, HISTORIES))
         index = pa.table({"user_id": ["ann"], "basis": ["1"]})
-        ShopperTable(lake, "histories").update(part, index, pa.array([], pa.string()))
+        ShopperTable(lake, "histories").update(
+            lake.append("histories", history), index, pa.array([], "string")
+        )
         lake.append("recommendations", pa.Table.from_pylist(lists, RECOMMENDATIONS))
+        lake.append("trending", pa.Table.from_pylist(trending, TRENDING))
+        lake.append("items", items)
         lake.commit.night, lake.commit.listed = Night(day=YESTERDAY), Night(day=ago(1))
-    track_hits(home, lake)
-    track_hits(home, lake)
-    counted = [(row.day, row.purchases, row.hits) for row in Hits.load(home.store).days]
-    assert counted == [(YESTERDAY, 2, 1)] * published
+    for _ in range(2):
+        track_hits(home, lake, Interactions.from_history(history, Catalog.from_table(items)))
+    hits = Hits.load(home.store)
+    assert [(row.day, row.purchases, row.hits) for row in hits.days] == [(YESTERDAY, 3, 1)] * published
+    # Each rule has one place, which it fills from what was known the night before.
+    held = [
+        {name: (p.repeats, p.new) for name, p in {"all": c.bought, **c.rules}.items()}
+        for c in hits.comparisons
+    ]
+    assert held == [{"all": (1, 1), "most_bought": (1, 0), "trending": (0, 1)}] * published
 
 
 def failures(folder):

@@ -47,6 +47,8 @@ def purge(home: Home) -> None:
     for report in home.store.list("reports"):  # each names a few shoppers
         if report.startswith("reports/report-"):
             home.store.delete(report)
+    for name in filter(None, (export.name_in_home for export in home.settings.exports)):
+        home.store.delete(name)
     with home.lake.transaction(grace=False) as lake:
         events, broken = lake.dataset("events"), _theirs_in_any_column(lake, erased)
         devices = distinct(events.to_batches(["anonymous_id"]), "anonymous_id")
@@ -100,6 +102,7 @@ def _erase(lake: Transaction, theirs: pc.Expression, rejected: Counter[str]) -> 
 def _remove_shoppers(lake: Transaction, ids: pa.Array) -> None:
     if ids:
         remove_derived_rows(lake, USER.isin(ids))
+        lake.delete("draws", USER.isin(ids))
 
 
 def _theirs_in_any_column(lake: Transaction, erased: Erased) -> pc.Expression:

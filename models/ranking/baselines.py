@@ -29,6 +29,14 @@ class Trending:
         narrow.order = self.order[allowed[self.order]]
         return narrow
 
+    def with_trend(self, order: Ints, shares: Floats) -> Self:
+        """As in another night, when only these items were on sale, and sold in this order."""
+        then = copy.copy(self)
+        then.order, then.shares = order, np.zeros_like(self.shares)
+        then.shares[order] = shares
+        then.eligible = replace(self.eligible, items=np.isin(np.arange(len(self.shares)), order))
+        return then
+
     def recommend(self, data: Interactions, users: Ints, k: int) -> Ranking:
         """For those shoppers of `data`, which may be the panel or others of the same shop."""
         items, scores = np.full((len(users), k), -1, np.int32), np.zeros((len(users), k), np.float32)

@@ -8,19 +8,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
 from nightfill.cli.common import HomeOption, open_home, print_table, visible
 from nightfill.errors import NightfillError
+from nightfill.file_formats import ENDINGS, Format
 
 if TYPE_CHECKING:
     from nightfill.database.cluster import Cluster
     from nightfill.database.reader import Column, TextRow
 
-Format = Literal["csv", "spreadsheet", "json", "parquet"]
-ENDINGS: dict[str, Format] = {".csv": "spreadsheet", ".json": "json", ".parquet": "parquet"}
 TERMINAL_ROWS = 1000
 OutputOption = Annotated[
     Path | None,

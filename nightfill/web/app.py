@@ -18,6 +18,7 @@ from nightfill.jobs.monitoring.status_metrics import StatusMetrics
 from nightfill.web.carts import Carts
 from nightfill.web.guard import Guard
 from nightfill.web.metrics import Timed
+from nightfill.web.page import add_page
 from nightfill.web.pool import Pool
 from nightfill.web.reranking import Reranking
 from nightfill.web.routes import add_history_route, add_list_routes
@@ -64,6 +65,7 @@ def create_app(home: Home, token: str | None) -> FastAPI:
     )
     add_list_routes(app, home, pool, shoppers)
     add_history_route(app, pool, shoppers)
+    add_page(app, home, pool, shoppers, token)
 
     @app.post("/sessions/cart", max_body_size=MAX_BODY_BYTES)
     async def cart(visit: Visit) -> Suggestions:
