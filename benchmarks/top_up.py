@@ -30,7 +30,9 @@ def week(data: Interactions, opening: int, device: torch.device) -> Iterator[tup
             nightly.extend_vocabulary(cases.data)
             recent = fresh(cases.data, nightly.recipe.sasrec)
             for name in NETWORKS:
-                setattr(nightly, name, train(getattr(nightly, name), recent, 1, cases.data.last_day, Progress()))
+                setattr(
+                    nightly, name, train(getattr(nightly, name), recent, 1, cases.data.last_day, Progress())
+                )
         scores = []
         for model in (weekly, nightly):
             lists = {"all items": model, "SASRec alone": sasrec_alone(model, None)}

@@ -33,7 +33,7 @@ class NetworkRecipe:
 
     def session_sizes(self, data: Interactions) -> Ints:
         """How many entries of each session the network reads."""
-        return np.diff(data.session_start).clip(max=self.session_items)
+        return np.diff(data.session_start).clip(max=self.session_items or len(data))
 
     def epochs_for(self, data: Interactions) -> int:
         return min(self.max_epochs, max(2, self.max_entries // int(self.session_sizes(data).sum())))

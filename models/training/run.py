@@ -90,7 +90,9 @@ class TrainingRun:
         model.elsewhere.fit(earlier, self.recipe.elsewhere_gaps, self.recipe.seed)
         if self.recipe.blends and len(validation):
             epochs = self._epochs(model.sasrec, FRESH_EFFORT)
-            try_fills_as_targets(model, validation, int(self.queries * self.effort**0.5), epochs, self.progress)
+            try_fills_as_targets(
+                model, validation, int(self.queries * self.effort**0.5), epochs, self.progress
+            )
             try_fills_as_inputs(model, validation.at_most(int(MAX_QUERIES / 2 * self.effort**0.5)))
 
     def _epochs(self, network: Network, effort: float) -> int:
@@ -156,11 +158,15 @@ class TrainingRun:
             self._train_on(data.before(last + 1), everyone=last + 1 == self.periods.judge_from)
         if not self.recipe.blends:
             return {}
-        examples = past_night_examples(model, earlier, self.queries, self.repeats, self.progress.track) + recent
+        examples = (
+            past_night_examples(model, earlier, self.queries, self.repeats, self.progress.track) + recent
+        )
         trials = {"next_blend": self._trial("next_blend", model.next_blend, examples)}
         if Eligibility.for_lists(earlier, self.repeats).repeats:
             start = model.new_blend or Blend(model.next_blend.parts, Scorer().to(model.device))
-            trials["new_blend"] = self._trial("new_blend", start, [part.without_repeats() for part in examples])
+            trials["new_blend"] = self._trial(
+                "new_blend", start, [part.without_repeats() for part in examples]
+            )
         model.new_blend = None
         for name, trial in trials.items():
             setattr(model, name, trial.whole)
@@ -175,7 +181,9 @@ class TrainingRun:
             "sasrec_with_fills": sasrec_alone(model, 0.0),
         }
         nights = self.progress.track(self.periods.judged_nights(self.data), "Judging")
-        self.replay_scores, self.new_item_scores = score_lists(lists, {"candidate": model}, nights, self.repeats)
+        self.replay_scores, self.new_item_scores = score_lists(
+            lists, {"candidate": model}, nights, self.repeats
+        )
 
     def _keep_useful_parts(self, trials: dict[str, Trial]) -> None:
         """The lists' trials are judged on the same days as the challenger."""

@@ -38,7 +38,9 @@ class Trial:
         if not is_warm:
             self.scorer = self._fitted(self.sample, recipe.blend_epochs - 1, SCORER_RATE, progress)
         self.whole = self._refitted(start, self.sample, progress)
-        self.without = {part: self._refitted(start.without([part]), self.sample, quietly) for part in start.parts}
+        self.without = {
+            part: self._refitted(start.without([part]), self.sample, quietly) for part in start.parts
+        }
         self.held_out: list[Sample] = []
         self.scores: dict[Blend, list[Scores]] = defaultdict(list)
 

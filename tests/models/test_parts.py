@@ -73,7 +73,9 @@ def test_a_trial_keeps_the_part_that_knows_the_answer_and_drops_the_one_that_mis
     assert trial.gains()["enricher"].ndcg.mean() < -0.2 < 0 <= trial.gains()["linear"].ndcg.mean()
     kept, blanked = trial.kept(train_on=True), later.inputs.features.clone()
     blanked[..., c.PARTS["enricher"]] = 0
-    assert kept.parts == ("linear",) and later.hits.gather(1, kept(later.inputs).argmax(1)[:, None]).sum() > 180
+    assert (
+        kept.parts == ("linear",) and later.hits.gather(1, kept(later.inputs).argmax(1)[:, None]).sum() > 180
+    )
     assert torch.equal(kept.scorer.scores(blanked), kept.scorer.scores(later.inputs.features))
 
 

@@ -40,7 +40,11 @@ def _mapped(kind, change, value):
     """As PyTorch's `tree_map_only`, which would take most of a test's time."""
     if isinstance(value, kind):
         return change(value)
-    return type(value)(_mapped(kind, change, part) for part in value) if isinstance(value, list | tuple) else value
+    return (
+        type(value)(_mapped(kind, change, part) for part in value)
+        if isinstance(value, list | tuple)
+        else value
+    )
 
 
 def _refuse_two_devices(operator, args, kwargs):
