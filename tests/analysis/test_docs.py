@@ -73,7 +73,7 @@ def test_the_commands_page_has_every_command_and_option():
 
 @each_page
 def test_settings_exist(page):
-    sections = {name: type(section).model_fields for name, section in Settings() if name != "lists"}
+    sections = {name: type(part).model_fields for name, part in Settings() if not isinstance(part, tuple)}
     for text in code(page):
         named = re.findall(r"NIGHTFILL_([A-Z]+)__([A-Z]+(?:_[A-Z]+)*)", text)
         named += re.findall(rf"^({'|'.join(sections)})\.(?!(?:py|json|md|csv|log)\b)(\w+)(?: = .*)?$", text)
