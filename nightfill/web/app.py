@@ -51,6 +51,7 @@ def create_app(home: Home, token: str | None) -> FastAPI:
         following = asyncio.gather(carts.predictor.follow(), reranking.process.follow())
         yield
         following.cancel()
+        reranking.close()
         pool.close()
 
     app = FastAPI(

@@ -45,6 +45,10 @@ class Reranking:
                 self.process.forget()
         return await self._pool.text("ranked", "described", user=user, items=items, scores=scores)
 
+    def close(self) -> None:
+        if self.process.current:
+            self.process.current.shutdown(cancel_futures=True)
+
     def _night(self) -> object:
         commit = self._home.lake.snapshot().commit
         return (commit.listed, commit.purged) if commit.listed and commit.listed.bundle else None
