@@ -97,6 +97,8 @@ def test_the_tables_page_has_every_column_and_each_has_a_comment(shop):
 
 @each_page
 def test_queries_run(page, shop):
+    if page.name == "sql-sources.md":
+        pytest.skip("its queries are for the shop's own database")
     for text in code(page):
         for quoted, block in re.findall(r'"(SELECT [^"%]+)"|\A(SELECT [^;]+;)', text):
             with streamed(shop, quoted or block) as (columns, _):
