@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from pathlib import PurePosixPath
 from typing import Any, Literal
 from zoneinfo import available_timezones
 
@@ -155,6 +156,16 @@ class Settings(Section):
         for export in exports:
             if export.list and export.list not in names:
                 raise ValueError(f"{export.to} asks for {export.list}, but the lists are {', '.join(names)}")
+        return exports
+
+    @field_validator("exports")
+    @classmethod
+    def _are_not_read_back(cls, exports: Exports, earlier: ValidationInfo) -> Exports:
+        given = earlier.data.get("input", Input())
+        for export in exports:
+            name = PurePosixPath(export.name_in_home or "/")
+            if export.name_in_home and any(map(name.is_relative_to, (given.inbox, given.catalog_folder))):
+                raise ValueError(f"{export.to} would be written to {name}, which the next night would load")
         return exports
 
 

@@ -20,6 +20,10 @@ SHOWN = ("title", "price", "currency", "url", "image_url")
 log = logging.getLogger(__name__)
 
 
+class ExportFailed(NightfillError):
+    """The night has been published all the same."""
+
+
 def write_any_exports(home: Home) -> None:
     """A home with none records no run."""
     if home.settings.exports:
@@ -38,7 +42,7 @@ def write_exports(home: Home) -> None:
         else:
             log.info("Wrote the export %s.", export.to)
     if faults:
-        raise NightfillError(f"{' '.join(faults)} The tables stand. To try again, run `nightfill publish`.")
+        raise ExportFailed(f"{' '.join(faults)} The tables stand. To try again, run `nightfill publish`.")
 
 
 def _write(home: Home, export: Export) -> None:

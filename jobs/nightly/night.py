@@ -5,7 +5,7 @@ from datetime import date
 from nightfill.home import Home
 from nightfill.jobs.monitoring.checks import check_night
 from nightfill.jobs.nightly.enrich import enrich
-from nightfill.jobs.nightly.exports import write_any_exports
+from nightfill.jobs.nightly.exports import ExportFailed, write_any_exports
 from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.publish import publish
 from nightfill.jobs.nightly.recommend import recommend
@@ -18,7 +18,11 @@ def nightly(home: Home, day: date | None = None, full: bool = False) -> None:
     day = home.day_to_run(day)
     with locked(home, "nightly"):
         ingest(home)
-        run_night(home, day, full)
+        try:
+            run_night(home, day, full)
+        except ExportFailed:
+            check_night(home)  # a broken export must not hide the night's own alarms
+            raise
         check_night(home)
 
 

@@ -1,5 +1,6 @@
 """Take a home to another folder or bucket. It works in one place at a time, and a cut move can be rerun."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from nightfill.storage.runs import HOME_LOCK, TRAINING_LOCK
 from nightfill.storage.store import SCRATCH, Store
 
 AT_ONCE = 8  # files
+WORKING_FILE = re.compile(rf"{SCRATCH}/[0-9a-f]{{32}}\b")
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def _refuse_unfit(home: Home, new: Home) -> None:
     ours = Identity.load(home.store).home_id
     if not ours or Identity.load(new.store).home_id != ours:  # else it holds what a cut move left
         for name in _own_names(home):
-            if name != SCRATCH and _files(new.store, name):
+            # The check of locks may have left working files there.
+            if any(not WORKING_FILE.match(file) for file in _files(new.store, name)):
                 raise Refused(f"{new.store.path(name)} is in the way. Name a new or empty place.")
 
 

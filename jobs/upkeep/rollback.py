@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from nightfill.errors import Refused
 from nightfill.home import Home
 from nightfill.jobs.bundles import load_bundle, load_cart_model
+from nightfill.jobs.nightly.exports import ExportFailed
 from nightfill.jobs.nightly.night import run_night
 from nightfill.jobs.nightly.publish import publish_records
 from nightfill.jobs.steps import step
@@ -22,7 +23,10 @@ def rollback(home: Home, version: str | None = None) -> Training:
     """Publish the night again with the named bundle, even a refused one, or else with the one before."""
     training = _restore(home, home.registry, version or _unfinished(home), load_bundle)
     if day := home.lake.snapshot().commit.day:
-        run_night(home, day)
+        try:
+            run_night(home, day)
+        except ExportFailed as error:  # or running it again would go back one further
+            log.warning("%s", error)
     else:
         publish_records(home)
     return training

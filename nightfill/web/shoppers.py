@@ -11,6 +11,7 @@ from nightfill.home import Home
 from nightfill.storage.address import BucketPath
 from nightfill.storage.emails import is_email, stored_id
 from nightfill.storage.erasures import Erasures
+from nightfill.storage.moved import refuse_if_moved
 from nightfill.storage.pseudonyms import KEY_FILE, pseudonym_key
 from nightfill.storage.store import Store
 from nightfill.web.pool import Pool
@@ -29,6 +30,7 @@ class Watched[T]:
         found = self._store.info(self._name)
         stamp = (found.mtime_ns, found.size)
         if self._latest is None or self._latest[0] != stamp:
+            refuse_if_moved(self._store)  # or the files that have gone would read as empty
             self._latest = (stamp, self._read())
         return self._latest[1]
 

@@ -78,3 +78,9 @@ def test_a_wrong_export_is_refused_with_its_name(exports, fault):
     with pytest.raises(NightfillError, match=fault) as caught:
         validate_settings({"exports": exports})
     assert exports[0]["to"] in str(caught.value)
+
+
+@pytest.mark.parametrize("inbox", ["exports", "."])
+def test_an_export_may_not_land_in_the_inbox(inbox):
+    with pytest.raises(NightfillError, match="the next night would load"):
+        validate_settings({"input": {"inbox": inbox}, "exports": [{"to": "a.csv", "list": "for_you"}]})
