@@ -123,7 +123,7 @@ def _in_words(error: OSError) -> str:
         errno.EACCES: " Run the command as its owner, or choose another place.",
         errno.EROFS: " Mount it for writing, or choose another place.",
     }
-    return f"Cannot use {error.filename}: {error.strerror.lower()}.{advice.get(error.errno or 0, '')}"
+    return f"Cannot use {error.filename}: {error.strerror}.{advice.get(error.errno or 0, '')}"
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:
