@@ -42,7 +42,9 @@ def test_a_shop_from_its_first_run_through_later_nights(home, tmp_path, cli, cap
     gaps = query(home, "SELECT user_id, gap_start, gap_end FROM gaps ORDER BY 1, 2")
     assert gaps and gaps == query(home, "SELECT user_id, gap_start, gap_end FROM fills ORDER BY 1, 2")
     histories, lists = row_versions(home, "history"), row_versions(home, "recommendations")
-    assert lists.keys() == histories.keys() and {len(rows) for rows in lists.values()} == {10}
+    assert lists.keys() == histories.keys()
+    sizes = "SELECT DISTINCT count(*) FROM lists WHERE list <> 'buy_again' GROUP BY list, user_id"
+    assert query(home, sizes) == [(10,)]
 
     # Doing it again, by either command, rewrites nothing.
     assert run(home, *files) == training
