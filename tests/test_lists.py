@@ -194,7 +194,9 @@ def test_an_audience_is_piped_and_an_erased_shopper_leaves_every_list(shop, api,
     header, *rows = csv.reader(result.stdout.splitlines())
     chances, user = [float(chance) for _, chance in rows], rows[0][0]
     assert header == ["user_id", "chance"] and len(rows) == 20 and chances == sorted(chances, reverse=True)
-    assert bought(shop)[user, item] > 1 and 0 < chances[-1] < chances[0] <= 1
+    assert 0 < chances[-1] < chances[0] <= 1
+    buyers = {buyer for buyer, product in bought(shop) if product == item}
+    assert len(buyers & {row[0] for row in rows}) / 20 > len(buyers) / 500
 
     erase(shop, [user])
     assert traces(shop, user) == []

@@ -28,11 +28,15 @@ class Offer:
     promoted: Products | None = None  # in its promoted slots
 
 
-def offers(settings: Settings, products: Products, catalog: Catalog) -> list[Offer]:
+def offers(settings: Settings, products: Products, panel: Interactions) -> list[Offer]:
     """The built-in lists, then the shop's own."""
     usual = settings.recommend
     built_in = [Offer(Rule(base, base, usual.k, usual.max_alike), products) for base in BASES]
-    return built_in + [_offer(own, usual.max_alike, products.items, catalog) for own in settings.lists]
+    items = products.items
+    if any(own.reads_prices for own in settings.lists):
+        price = pc.coalesce(items["price"], _last_paid(items, panel))
+        items = items.drop_columns("price").append_column("price", price)
+    return built_in + [_offer(own, usual.max_alike, items, panel.catalog) for own in settings.lists]
 
 
 def past_rules(settings: Settings, products: Products, past: Interactions) -> list[Rule]:
@@ -42,14 +46,10 @@ def past_rules(settings: Settings, products: Products, past: Interactions) -> li
     """
     items = products.items
     product = pc.index_in(items["product_id"], past.catalog.ids).to_numpy()
-    paid, sales = np.full(len(past.catalog), np.nan), np.flatnonzero(past.price)
-    sales = sales[np.argsort(past.day[sales], kind="stable")]
-    paid[past.item[sales]] = past.price[sales].astype(float).round(4)
-    price = pa.array(paid[product], from_pandas=True)
-    then = items.drop_columns(["price", "available"]).append_column("price", price)
+    then = items.drop_columns(["price", "available"]).append_column("price", _last_paid(items, past))
     then = then.append_column("available", [past.catalog.available[product]])
-    unpriced = {own.name for own in settings.lists if own.reads_prices and not len(sales)}
-    rules = (offer.rule for offer in offers(settings, Products(then), past.catalog))
+    unpriced = {own.name for own in settings.lists if own.reads_prices and not past.price.any()}
+    rules = (offer.rule for offer in offers(settings, Products(then), past))
     return [rule for rule in rules if rule.name not in unpriced]
 
 
@@ -74,6 +74,14 @@ def conditions(wanted: Filter, items: pa.Table) -> list[Bools]:
         low, high = wanted.min_price or 0, np.inf if wanted.max_price is None else wanted.max_price
         met.append(pc.and_(pc.greater_equal(items["price"], low), pc.less_equal(items["price"], high)))
     return [column.fill_null(False).to_numpy() for column in met]
+
+
+def _last_paid(items: pa.Table, panel: Interactions) -> pa.Array:
+    """For each item's product, or null."""
+    paid, sales = np.full(len(panel.catalog), np.nan), np.flatnonzero(panel.price)
+    sales = sales[np.argsort(panel.day[sales], kind="stable")]
+    paid[panel.item[sales]] = panel.price[sales].astype(float).round(4)
+    return pa.array(paid[pc.index_in(items["product_id"], panel.catalog.ids).to_numpy()], from_pandas=True)
 
 
 def _like(pattern: str) -> str:

@@ -34,7 +34,7 @@ class Recommender:
             self.night.baseline,
             to_day(self.night.day),
         )
-        self.offers = offers(home.settings, self.products, panel.catalog)
+        self.offers = offers(home.settings, self.products, panel)
 
     def __call__(self, shard: pa.Table) -> pa.Table:
         """Those who are `held_out` get plain best sellers."""

@@ -53,6 +53,7 @@ DAY = date(2024, 3, 4)
 def shop(tmp_path_factory):
     """The tests take it through three nights, in turn."""
     promotion = '[[lists]]\nname = "sale"\npromote = { items = "shirt-S", slots = [1] }'
+    promotion += '\n[[lists]]\nname = "cheap"\nonly = { max_price = 2 }'
     home = with_settings(create_home(tmp_path_factory.mktemp("orders")), promotion)
     deliver(home.inbox, "log.csv", *LOG, header=COLUMNS)
     shirts = ("shirt-S,shirt,yes", "shirt-M,shirt,yes", "shirt-L,shirt,no")
@@ -93,6 +94,7 @@ def test_a_list_holds_a_product_once_in_stock_and_nothing_that_was_given_up(shop
     offered = set(items(shop, "recommendations", "bob"))
     assert offered >= {"shirt-S", "mug"} and not offered & {"jam", "rye", "tea", "shirt-M", "shirt-L"}
     assert query(shop, "SELECT DISTINCT item_id FROM lists WHERE reason_code = 'promoted'") == [("shirt-S",)]
+    assert query(shop, "SELECT DISTINCT item_id FROM lists WHERE list = 'cheap'") == [("jam",)]
 
 
 def test_a_guest_row_joins_the_next_login_else_the_last(shop):
