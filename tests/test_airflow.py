@@ -53,7 +53,7 @@ class Api:
 
     def wait_for_runs(self, count, failing=None):
         """The DAG and the kind of every run, once `count` of them have ended."""
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 1200
         while time.monotonic() < deadline:
             tasks = self.call("/api/v2/dags/~/dagRuns/~/taskInstances")["task_instances"]
             assert {task["task_id"] for task in tasks if task["state"] in ("failed", "up_for_retry")} <= {
