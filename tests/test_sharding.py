@@ -15,6 +15,7 @@ from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.jobs.training.train import train
 from nightfill.models.ranking.recipe import RECIPES
 from nightfill.settings import Compute, Spark
+from nightfill.storage.schemas import IS_FOR_YOU
 from tests.support.homes import SHOP, home_with
 from tests.support.lake import table, write_night
 from tests.support.recipes import QUICK
@@ -29,7 +30,10 @@ def night(home, **sections):
     enrich(home, full=True)
     recommend(home)
     fills = table(home, "fills").select(["user_id", "gap_end", "item_id"])
-    return fills, table(home, "recommendations").select(["user_id", "item_id", "reason"])
+    lists = table(home, "recommendations").sort_by(
+        [(key, "ascending") for key in ("user_id", "list", "rank")]
+    )
+    return fills, lists.select(["list", "user_id", "item_id", "reason"])
 
 
 def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_everyone(tmp_path, monkeypatch):
@@ -46,7 +50,8 @@ def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_ever
 
     fills, lists = night(home, compute=Compute(panel_events=len(EVENTS) // 3))
     assert fills.drop_columns("item_id") == whole[0].drop_columns("item_id")
-    assert lists["user_id"] == whole[1]["user_id"] and lists["item_id"] != whole[1]["item_id"]
+    lists, usual = (rows.filter(IS_FOR_YOU) for rows in (lists, whole[1]))
+    assert lists["user_id"] == usual["user_id"] and lists["item_id"] != usual["item_id"]
 
 
 def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, monkeypatch):
