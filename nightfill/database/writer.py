@@ -96,7 +96,6 @@ class Writer:
         run_script(self.connection, (SQL / "publish/erase.sql").read_text())
         # Analysing them also takes the ids out of the planner's statistics.
         self.changed |= {"history", "reversals", "aliases", "shoppers", "recommendations", "rejected_rows"}
-
         self.changed.add("assignments")
 
     def published_day(self) -> date | None:
