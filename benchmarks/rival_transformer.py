@@ -33,7 +33,7 @@ class SharedNegatives(TransformerLightningModule):
         items, real = self.torch_model.item_model.get_all_embeddings(), batch["y"] != 0
         states = self.torch_model.encode_sessions(batch, items)[real]
         targets, weights = batch["y"][real], batch["yw"][real]
-        negatives = torch.randint(1, len(items), (NEGATIVES,))
+        negatives = torch.randint(1, len(items), (NEGATIVES,), device=items.device)
         others = (states @ items[negatives].T).masked_fill(negatives == targets[:, None], -1e4)
         losses = F.softplus(others.logsumexp(1) - (states * items[targets]).sum(1))
         return (losses * weights).sum() / weights.sum()
@@ -41,7 +41,7 @@ class SharedNegatives(TransformerLightningModule):
 
 def trainer() -> Trainer:
     quiet = dict.fromkeys(["enable_progress_bar", "enable_model_summary", "enable_checkpointing"], False)
-    return Trainer(accelerator="cpu", devices=1, logger=False, **quiet)
+    return Trainer(devices=1, logger=False, **quiet)
 
 
 class Training:
