@@ -128,6 +128,7 @@ def main() -> None:
         parser.add_argument(f"--{kind}", type=int, default=rate, help="requests a second; 0 skips them")
     parser.add_argument("--at-rest", action="store_true", help="run no night")
     parser.add_argument("--seconds", type=int, default=15, help="at rest")
+    parser.add_argument("--workers", default="1")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         left_out = shutil.ignore_patterns("postgres", "airflow")
@@ -136,7 +137,7 @@ def main() -> None:
             sys.exit("Give a home that sets neither database.url nor serve.token.")
         try:
             start(home, "publish").communicate()
-            with start(home, "serve", "--port", "0") as server:
+            with start(home, "serve", "--port", "0", "--workers", given.workers) as server:
                 try:
                     port = urlsplit(server.stdout.readline().split()[2]).port
                     measure(home, port, vars(given), given.seconds, given.at_rest)

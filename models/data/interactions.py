@@ -74,9 +74,10 @@ class Interactions:
             days = history[name] if name in history.column_names else pa.nulls(len(history))
             numbered[name] = days.cast(pa.int32()).fill_null(default)
         rows = pa.table(numbered).drop_null()
-        reversed_rows = rows.filter(pc.field("kind") > PURCHASE)
+        is_reversal = rows["kind"].to_numpy() > PURCHASE
+        reversed_rows = rows.filter(is_reversal)
         reversals = Entries(*(reversed_rows[name].to_numpy() for name in Entries._fields))
-        ledger = _ledger(rows.filter(pc.field("kind") <= PURCHASE))
+        ledger = _ledger(rows.filter(~is_reversal))
         user, item, day, kind, price = ledger.known()
         enough = np.sum(kind == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind))
         return cls(
@@ -214,7 +215,13 @@ def _ledger(rows: pa.Table) -> Ledger:
     entries = rows.group_by(keys).aggregate([("lasting", "max"), ("position", "min"), ("price", "max")])
     entries = entries.take(np.lexsort((entries["position_min"].to_numpy(), entries["user"].to_numpy())))
     numbered = entries.select(keys).append_column("entry", pa.arange(0, len(entries)))
-    changed = numbered.join(rows.filter(is_changed), keys, join_type="inner")
+    changed = rows.filter(is_changed)
+    # Even an empty join would cost a request to the API more than a millisecond.
+    changed = (
+        numbered.join(changed, keys, join_type="inner")
+        if changed
+        else changed.append_column("entry", changed["item"])
+    )
     return Ledger(
         Entries(*(entries[name].to_numpy() for name in (*keys, "lasting_max", "price_max"))),
         *(changed[name].to_numpy() for name in ("entry", "kind", *LEDGER_COLUMNS)),

@@ -25,6 +25,8 @@ from nightfill.models.features.shop import describe_intervals, describe_sales, s
 from nightfill.models.features.tally import Gap, Tally
 from nightfill.models.features.text import describe_words, match_titles
 
+_COUNTERS = ThreadPoolExecutor()
+
 
 class Candidates(NamedTuple):
     items: Ints  # [gaps, CANDIDATES], padded with -1
@@ -95,8 +97,7 @@ class FeatureExtractor:
             _extract(*shop, eligible.items, eligible.repeats, stands_for, workspace, *part)
             self.free_workspaces.append(workspace)
 
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(count, *parts))
+        list((_COUNTERS.map if threads > 1 else map)(count, *parts))
         return Candidates(items, counts)
 
 

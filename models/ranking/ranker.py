@@ -126,7 +126,7 @@ class Ranker:
                 of_new.append(_ranking(candidates, inputs, *new_blend(inputs).topk(CANDIDATES)))
         return Ranking.joined(of_all, CANDIDATES), Ranking.joined(of_new or of_all, CANDIDATES)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def score(self, user: int, items: Ints) -> Floats:
         """Any items' shares of the probability for one shopper. One that they may not get has none."""
         # A few at a time, beside the usual candidates, which are the context that the scorer knows.

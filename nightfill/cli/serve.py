@@ -14,16 +14,18 @@ def serve(
     host: Annotated[
         str, typer.Option(help="The address. Beyond loopback it needs serve.token.")
     ] = "127.0.0.1",
+    workers: Annotated[
+        int, typer.Option(min=1, max=64, help="Processes, to use several cores. Each loads its own models.")
+    ] = 1,
 ) -> None:
     """Serve the HTTP API, and a page to look at it all, until Ctrl-C."""
-    from nightfill.web.server import create_server, listen
+    from nightfill.web.server import listen, serve_on
 
     opened = open_home(home)
     with suppress(KeyboardInterrupt), listen(opened, host, port) as listener:
-        server = create_server(opened)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"Serving at {url} (the API is described at {url}/docs). Ctrl-C stops it.", flush=True)
-        server.run([listener])
+        news = f"Serving at {url} (the API is described at {url}/docs). Ctrl-C stops it."
+        serve_on(opened, listener, workers, lambda: print(news, flush=True))
 
 
 COMMANDS = (serve,)

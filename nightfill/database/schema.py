@@ -1,4 +1,4 @@
-"""Bringing a database up to date with the numbered files in sql/migrations."""
+"""Bringing a database up to date with the numbered files in sql/migrations, and the API's functions."""
 
 from importlib.resources import files
 
@@ -36,6 +36,8 @@ def migrate(connection: Connection) -> None:
         )
         for statement in missing_replica_identities(connection):
             run_script(connection, statement)
+    for function in (SQL / "serve").iterdir():
+        run_script(connection, function.read_text(encoding="utf-8"))
     analyst = analyst_role(connection.execute(text("SELECT current_database()")).scalar_one())
     connection.execute(text("SELECT set_config('nightfill.analyst', :name, true)"), {"name": analyst})
     run_script(connection, (SQL / "grant_analyst.sql").read_text(encoding="utf-8"))

@@ -17,7 +17,7 @@ from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.monitoring.status_metrics import StatusMetrics
 from nightfill.web.carts import Carts
 from nightfill.web.guard import Guard
-from nightfill.web.metrics import Timed
+from nightfill.web.metrics import Timed, request_metrics
 from nightfill.web.page import add_page
 from nightfill.web.pool import Pool
 from nightfill.web.reranking import Reranking
@@ -88,7 +88,7 @@ def create_app(home: Home, token: str | None) -> FastAPI:
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> PlainTextResponse:
         """Prometheus text: request times, and the figures of `nightfill status`."""
-        text = generate_latest(registry) + generate_latest(StatusMetrics(status(home)))
+        text = request_metrics(registry) + generate_latest(StatusMetrics(status(home)))
         return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     if token:

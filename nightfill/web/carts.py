@@ -38,13 +38,11 @@ class Carts:
         else:
             exclude = exclude + visit.items  # in a shop with only orders, they are the cart itself
             latest = visit.items[-LATEST_ITEMS:]
-            night = await self._pool.row("related", items=latest, user=user, exclude=exclude, k=visit.k)
+            night = await self._pool.row("related", user, latest, visit.k, exclude)
             day, items = night["day"], list(map(Suggestion.model_validate, night["items"]))
         if len(items) < visit.k:
             exclude = exclude + [item.item_id for item in items]
-            night = await self._pool.row(
-                "suggestions", user=user, k=visit.k - len(items), category=None, exclude=exclude
-            )
+            night = await self._pool.row("suggestions", user, visit.k - len(items), None, exclude)
             items += map(Suggestion.model_validate, night["items"])
         return Suggestions(items=items, day=day, model_version=predictor.version if predictor else None)
 
@@ -52,15 +50,15 @@ class Carts:
         self, predictor: CartPredictor, visit: Visit, user: str | None
     ) -> tuple[date, list[Suggestion]]:
         """Those that may be suggested, each product once."""
-        products = partial(self._pool.row, "products", user=user, exclude=visit.exclude)
-        viewed = (await products(items=visit.items))["items"]
+        products = partial(self._pool.row, "products", user, visit.exclude)
+        viewed = (await products(visit.items))["items"]
         own = {viewed[item]["product_id"]: item for item in visit.items if viewed[item]["on_sale"]}
         asked = (
             [viewed[item]["product_id"] for item in visit.items],
             visit.k + SPARE_PICKS + len(visit.exclude),
         )
         predicted = await asyncio.wrap_future(self._worker.submit(predictor.predict, *asked))
-        night, picks = await products(items=[pick.item_id for pick in predicted]), dict[str, object]()
+        night, picks = await products([pick.item_id for pick in predicted]), dict[str, object]()
         for pick in predicted:
             product, variant = (night["items"][pick.item_id][name] for name in ("product_id", "variant"))
             if variant:

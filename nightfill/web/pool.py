@@ -1,11 +1,12 @@
-"""Running the queries in sql/serve on a few connections, each in a thread."""
+"""Calling the functions in sql/serve on a few connections, each in a thread."""
 
 import asyncio
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import psycopg2
 from sqlalchemy import Connection, create_engine
@@ -17,20 +18,29 @@ from nightfill.database.schema import SQL, run_script
 from nightfill.errors import NightfillError, first_line
 from nightfill.home import Home
 
-SIZE = 8
+SIZE, BATCH_CALLS = 8, 32
 PATIENCE_SECONDS, PERSONS_PATIENCE_SECONDS = 1.5, 10
 # Or a thread would wait for hours on a server that has vanished from the network.
 KEEPALIVES = {"keepalives_idle": 2, "keepalives_interval": 1, "tcp_user_timeout": 5000}
-SCRIPTS = {file.name: file.read_text(encoding="utf-8") for file in (SQL / "serve").iterdir()}
+SETTINGS = (SQL / "serve_settings.sql").read_text(encoding="utf-8")
 DOWN = "The database is down or does not answer in time. Try again, or run `nightfill doctor`."
 UNPUBLISHED = "No night has been published to this database. Run `nightfill nightly`."
 NOT_MIGRATED = (
+    psycopg2.errors.InvalidSchemaName,
     psycopg2.errors.UndefinedTable,
     psycopg2.errors.UndefinedColumn,
     psycopg2.errors.UndefinedFunction,
 )
 
 log = logging.getLogger(__name__)
+
+
+type Call = tuple[object, ...]
+
+
+class Batch(NamedTuple):
+    calls: list[Call]
+    answers: asyncio.Task[Sequence[str | None]]
 
 
 class Pool:
@@ -45,26 +55,42 @@ class Pool:
             isolation_level="AUTOCOMMIT",  # statements that are sent together still share a transaction
             use_native_hstore=False,
         )
+        self._gathering: dict[str, Batch] = {}
         self._troubles: set[str] = set()
 
-    async def row(self, query: str, **values: object) -> dict[str, Any]:
-        return dict(json.loads(await self.text(query, **values)))
+    async def row(self, function: str, *arguments: object) -> dict[str, Any]:
+        return dict(json.loads(await self.text(function, *arguments)))
 
-    async def text(self, *parts: str, **values: object) -> str:
-        """The JSON that the query gives which is made of the named files."""
-        script = "".join(SCRIPTS[f"{part}.sql"] for part in ("settings", *parts))
+    async def text(self, function: str, *arguments: object) -> str:
+        """The JSON that a function in sql/serve gives, from one whole night.
 
-        def ask(connection: Connection) -> str | None:
-            return connection.exec_driver_sql(script, values).scalar()
+        Calls that arrive together share a statement, since a round trip costs more than a stored list does.
+        """
+        batch = self._gathering.get(function)
+        if batch is None or len(batch.calls) == BATCH_CALLS:
+            calls: list[Call] = []
+            batch = self._gathering[function] = Batch(calls, asyncio.create_task(self._send(function, calls)))
+        place = len(batch.calls)
+        batch.calls.append(arguments)
+        answer = (await asyncio.shield(batch.answers))[place]
+        if answer is None:
+            raise NightfillError(UNPUBLISHED)
+        return answer
 
-        return await self._answer(ask, PATIENCE_SECONDS)
+    async def _send(self, function: str, calls: list[Call]) -> Sequence[str | None]:
+        self._gathering.pop(function, None)
+        call = f"nightfill_api.{function}({', '.join(['%s'] * len(calls[0]))})"
+        script, values = f"{SETTINGS} SELECT {', '.join([call] * len(calls))}", tuple(chain(*calls))
+        return await self._answer(
+            lambda connection: connection.exec_driver_sql(script, values).one(), PATIENCE_SECONDS
+        )
 
     async def read[T](self, queries: Callable[[Connection], T | None]) -> T:
         """Several queries of one night, for a person, who is more patient than a storefront."""
 
         def in_one_transaction(connection: Connection) -> T | None:
             connection.execution_options(isolation_level="REPEATABLE READ")
-            run_script(connection, SCRIPTS["settings.sql"])
+            run_script(connection, SETTINGS)
             return queries(connection)
 
         return await self._answer(in_one_transaction, PERSONS_PATIENCE_SECONDS)

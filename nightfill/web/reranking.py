@@ -6,9 +6,7 @@ The ranker has a process of its own, so that loading a night's panel never holds
 import asyncio
 import gc
 import multiprocessing
-import os
 import signal
-import threading
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -17,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from nightfill.home import Home
 from nightfill.web.following import Following
 from nightfill.web.pool import Pool
+from nightfill.web.processes import end_with_parent
 
 if TYPE_CHECKING:
     from nightfill.jobs.lists.reranker import Reranker
@@ -35,7 +34,7 @@ class Reranking:
         """With no bundle, no history or no answer from the ranker, the stored lists decide."""
         items, scores = list(dict.fromkeys(items)), []
         if process := await self.process.latest():
-            shopper = await self._pool.row("recent", user=user, limit=READ_EVENTS)
+            shopper = await self._pool.row("recent", user, READ_EVENTS)
             try:
                 if shopper["history"]["item_id"]:
                     with suppress(TimeoutError):
@@ -43,7 +42,7 @@ class Reranking:
                         scores = await asyncio.wait_for(asyncio.wrap_future(work), PATIENCE_SECONDS)
             except BrokenProcessPool:  # as when the system ran out of memory
                 self.process.forget()
-        return await self._pool.text("ranked", "described", user=user, items=items, scores=scores)
+        return await self._pool.text("ranked", user, items, scores)
 
     def close(self) -> None:
         if self.process.current:
@@ -63,13 +62,8 @@ class Reranking:
 
 
 def _stay_with_server() -> None:
-    def outlive_no_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(0)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the server too, which then ends this
-    threading.Thread(target=outlive_no_parent, daemon=True).start()
+    end_with_parent()
 
 
 def _load(home: Home, version: str) -> None:

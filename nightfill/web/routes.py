@@ -44,14 +44,14 @@ def add_list_routes(app: FastAPI, home: Home, pool: Pool, shoppers: Shoppers) ->
     async def recommendations(request: Request) -> Response:
         """The named list as it is stored. With no name, for_you, filled up to k with trending items."""
         asked = _checked(ShopperListQuery, request)
-        values = asked.narrowing | {"user": await shoppers.find(asked.id)}
+        user = await shoppers.find(asked.id)
         if asked.list is None:
             return _json(
-                await pool.text("suggestions", **values | {"k": asked.k or home.settings.recommend.k})
+                await pool.text("suggestions", user, asked.k or home.settings.recommend.k, *asked.narrowing)
             )
         if asked.list not in names:
             raise HTTPException(404, f"There is no list {asked.list}. The lists are {', '.join(names)}.")
-        return _json(await pool.text("list", "described", list=asked.list, **values))
+        return _json(await pool.text("list", user, asked.list, asked.k, *asked.narrowing))
 
     def add_item_list(name: str, description: str) -> None:
         extra = _documented(ItemListQuery)
@@ -65,9 +65,7 @@ def add_list_routes(app: FastAPI, home: Home, pool: Pool, shoppers: Shoppers) ->
         )
         async def item_list(request: Request) -> Response:
             asked = _checked(ItemListQuery, request)
-            return _json(
-                await pool.text("item_list", "described", list=name, item=asked.id, **asked.narrowing)
-            )
+            return _json(await pool.text("item_list", asked.id, name, asked.k, *asked.narrowing))
 
     add_item_list("bought_together", "What goes in the same order. It is empty for an unknown item.")
     add_item_list(
@@ -80,9 +78,7 @@ def add_history_route(app: FastAPI, pool: Pool, shoppers: Shoppers) -> None:
     async def history(request: Request) -> History:
         """A page of observed events and inferred purchases. It is empty for an unknown shopper."""
         asked = _checked(PageQuery, request)
-        found = await pool.row(
-            "history", user=await shoppers.find(asked.id), after=asked.after, limit=asked.limit + 1
-        )
+        found = await pool.row("history", await shoppers.find(asked.id), asked.after, asked.limit + 1)
         page, more = found["items"][: asked.limit], found["items"][asked.limit :]
         return History(items=page, day=found["day"], next_after=page[-1]["position"] if more else None)
 

@@ -4,14 +4,20 @@ import gc
 import logging
 import socket
 import sys
+from collections.abc import Callable
+from functools import partial
 
 import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
 
 from nightfill.database.cluster import Cluster
 from nightfill.errors import NightfillError
 from nightfill.home import Home
 from nightfill.web.app import create_app
 from nightfill.web.guard import is_loopback
+from nightfill.web.metrics import shared_metrics
+from nightfill.web.processes import end_with_parent
 from nightfill.web.protocol import BoundedHttp
 
 
@@ -33,11 +39,14 @@ def listen(home: Home, host: str, port: int) -> socket.socket:
         ) from None
 
 
-def create_server(home: Home) -> uvicorn.Server:
+def serve_on(home: Home, listener: socket.socket, workers: int, announce: Callable[[], None]) -> None:
+    """Until a signal ends it."""
     if home.settings.database.url is None:
         Cluster(home.root).start()
     config = uvicorn.Config(
-        create_app(home, _token(home)),
+        partial(_worker_app, home),
+        factory=True,
+        workers=workers,
         http=BoundedHttp,
         ws="none",
         headers=[("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")],
@@ -46,10 +55,24 @@ def create_server(home: Home) -> uvicorn.Server:
         access_log=False,  # paths hold shoppers' ids and emails
         log_level=logging.WARNING,
         timeout_graceful_shutdown=5,
+        timeout_worker_healthcheck=60,  # a busy machine starts one slowly
     )
+    if workers == 1:
+        config.load()
+        announce()
+        uvicorn.Server(config).run([listener])
+    else:
+        with shared_metrics():
+            announce()
+            Multiprocess(config, [listener]).run()
+
+
+def _worker_app(home: Home) -> FastAPI:
+    end_with_parent()
+    app = create_app(home, _token(home))
     gc.freeze()  # or each full collection would stop all requests to walk through every imported module
     sys.setswitchinterval(0.0005)  # a prediction's thread would hold up each step of a request for 5 ms
-    return uvicorn.Server(config)
+    return app
 
 
 def _token(home: Home) -> str | None:

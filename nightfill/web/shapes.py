@@ -29,8 +29,8 @@ class ListQuery(BaseModel):
     )
 
     @property
-    def narrowing(self) -> dict[str, object]:
-        return {"k": self.k, "category": self.category or None, "exclude": self.exclude}
+    def narrowing(self) -> tuple[str | None, list[str]]:
+        return self.category or None, self.exclude
 
 
 class ShopperListQuery(ListQuery, ShopperQuery):

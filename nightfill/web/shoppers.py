@@ -78,7 +78,7 @@ class Shoppers:
         try:
             user = stored_id(user, self._key.get()) if is_email(user) else user
             if user in self._their_devices.get():
-                user = (await self._pool.row("shopper", user=user))["user_id"]
+                user = (await self._pool.row("shopper", user))["user_id"]
             return None if user in self._erased.get() else user
         except OSError as error:
             raise NightfillError(

@@ -1,28 +1,35 @@
 -- A shopper's list, then trending products that they have not bought, returned or cancelled.
 -- Only what `trending` holds may be suggested.
-WITH shopper AS MATERIALIZED (
-    SELECT shopper_of(%(user)s) AS id
-), listed AS MATERIALIZED (
-    SELECT item_id, score, source, reason,
-        coalesce((SELECT product_id FROM items WHERE item_id = list.item_id), item_id) AS product_id
-    FROM recommendations AS list WHERE user_id = (TABLE shopper) ORDER BY rank
-), candidates AS (
-    SELECT * FROM listed
-    WHERE (SELECT %(category)s IS NULL OR category = %(category)s FROM trending WHERE product_id = listed.product_id)
-    UNION ALL (
-        SELECT item_id, score, 'trending', reason, product_id FROM trending
-        WHERE (
-            %(category)s IS NULL
-            OR hashtextextended(category, 0) = hashtextextended(%(category)s, 0) AND category = %(category)s
+CREATE OR REPLACE FUNCTION nightfill_api.suggestions(id text, k integer, only_category text, excluded text[])
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    shopper text := shopper_of(id);
+    barred text[] := nightfill_api.products_of(excluded);
+    picks json[] := array(
+        SELECT to_json(pick) FROM recommendations AS list, LATERAL (SELECT item_id, score, source, reason) AS pick
+        WHERE user_id = shopper AND (
+            SELECT product_id <> ALL (barred) AND (only_category IS NULL OR category = only_category) FROM trending
+            WHERE product_id = coalesce((SELECT product_id FROM items WHERE item_id = list.item_id), list.item_id)
         )
-        AND product_id NOT IN (SELECT product_id FROM listed)
-        AND product_id NOT IN (SELECT products_had((TABLE shopper)))
-        ORDER BY rank
-    )
-), picks AS (
-    SELECT item_id, score, source, reason FROM candidates
-    WHERE product_id NOT IN (SELECT product_of(unnest(%(exclude)s::text[])))
-    LIMIT %(k)s
-)
-SELECT row_to_json(answer)::text
-FROM (SELECT array(SELECT picks FROM picks) AS items, day, model_version FROM night) AS answer
+        ORDER BY rank LIMIT k
+    );
+BEGIN
+    IF cardinality(picks) < k THEN
+        picks := picks || array(
+            SELECT to_json(pick) FROM (
+                (SELECT * FROM trending WHERE only_category IS NULL ORDER BY rank)
+                UNION ALL (
+                    SELECT * FROM trending
+                    WHERE hashtextextended(category, 0) = hashtextextended(only_category, 0) AND category = only_category
+                    ORDER BY rank
+                )
+            ) AS popular, LATERAL (SELECT item_id, score, 'trending' AS source, reason) AS pick
+            WHERE product_id NOT IN (
+                SELECT unnest(barred) UNION ALL SELECT products_had(shopper)
+                UNION ALL SELECT product_of(item_id) FROM recommendations WHERE user_id = shopper
+            )
+            LIMIT k - cardinality(picks)
+        );
+    END IF;
+    RETURN json_build_object('items', picks, 'day', day, 'model_version', model_version) FROM night;
+END $$;

@@ -91,9 +91,7 @@ def test_with_no_cart_model_a_visit_gets_trending_items(api):
 
 def test_of_the_cart_models_picks_only_those_in_trending_may_be_suggested(api, shop):
     with closing(Pool(shop)) as pool:
-        night = asyncio.run(
-            pool.row("products", items=["sold out", "jam", "never seen"], user=None, exclude=[])
-        )
+        night = asyncio.run(pool.row("products", None, [], ["sold out", "jam", "never seen"]))
     assert {item: about["variant"] for item, about in night["items"].items()} == {
         "sold out": None,
         "jam": "jam",
