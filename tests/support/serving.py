@@ -8,9 +8,9 @@ import httpx
 
 
 @contextmanager
-def serving(home, **options):
+def serving(home, *arguments, **options):
     command = [sys.executable, "-m", "nightfill", "serve", "--home", str(home.root), "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+    with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             url = process.stdout.readline().split()[2]
             with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:

@@ -1,4 +1,5 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
 from urllib.parse import quote
@@ -13,7 +14,8 @@ from nightfill.database.cluster import Cluster
 from nightfill.database.connection import connect
 from nightfill.storage.erasures import Erasures
 from nightfill.storage.pseudonyms import resolve_user
-from nightfill.web.pool import Pool
+from nightfill.web.pool import BATCH_CALLS, Pool
+from tests.support.serving import serving
 
 TRENDING = ["tea", "jam", "milk", "rye", "ale"]
 ODD_IDS = ["a/b", "/", "a//b/../c", "x/history", "100%", "%2F", "two words", "a+b", "?k=1#", "line\nbreak"]
@@ -87,6 +89,27 @@ def test_with_no_cart_model_a_visit_gets_trending_items(api):
         ("tea", "trending"),
         ("jam", "trending"),
     ]
+
+
+def test_calls_that_share_a_statement_each_get_their_own_answer(api, shop):
+    ids = [f"o'{number}%s" for number in range(2 * BATCH_CALLS + 1)]
+
+    async def ask_at_once(pool):
+        calls = [asyncio.create_task(pool.row("shopper", each)) for each in ids]
+        await asyncio.sleep(0)
+        calls[0].cancel()  # as when a client goes away
+        return await asyncio.gather(*calls[1:])
+
+    with closing(Pool(shop)) as pool:
+        assert [answer["user_id"] for answer in asyncio.run(ask_at_once(pool))] == ids[1:]
+
+
+def test_several_workers_answer_alike_and_count_together(api, shop):
+    path, anew = "/users/ann/recommendations", {"Connection": "close"}
+    with serving(shop, "--workers", "2") as several, ThreadPoolExecutor(8) as callers:
+        answers = list(callers.map(lambda _: several.get(path, headers=anew).json(), range(40)))
+        assert answers == [api.get(path).json()] * 40
+        assert '_count{route="recommendations",status="200"} 40.0' in several.get("/metrics").text
 
 
 def test_of_the_cart_models_picks_only_those_in_trending_may_be_suggested(api, shop):
