@@ -22,7 +22,7 @@ from nightfill.models.features.own import count_own
 from nightfill.models.features.prices import describe_prices
 from nightfill.models.features.selector import CANDIDATES, select_candidates
 from nightfill.models.features.shop import describe_intervals, describe_sales, sample_traffic
-from nightfill.models.features.tally import Gap, Tally
+from nightfill.models.features.tally import Gap, Tally, unsigned
 from nightfill.models.features.text import describe_words, match_titles
 
 _COUNTERS = ThreadPoolExecutor()
@@ -30,7 +30,8 @@ _COUNTERS = ThreadPoolExecutor()
 
 class Candidates(NamedTuple):
     items: Ints  # [gaps, CANDIDATES], padded with -1
-    counts: Floats  # [gaps, CANDIDATES, COUNTED + 1]: the last column is 1 + the reason item
+    counts: Floats  # [gaps, CANDIDATES, FEATURES], with zeros in the learned parts' columns
+    reason_items: Ints  # [gaps, CANDIDATES]: an item of the shopper's that another buyer also took, or -1
 
 
 class Workspace(NamedTuple):
@@ -77,8 +78,8 @@ class FeatureExtractor:
         `suggested` [gaps, n] join the candidates if they are eligible.
         Counts are scaled to what a panel with that `share` of the shop would give.
         """
-        items = np.full((len(gaps), CANDIDATES), -1, np.int32)
-        counts = np.zeros((len(gaps), CANDIDATES, c.COUNTED + 1), np.float32)
+        items, reason_items = np.full((2, len(gaps), CANDIDATES), -1, np.int32)
+        counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES), np.float32)
         start, stop = data.start[gaps.user], data.start[gaps.user + 1]
         places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
@@ -86,7 +87,8 @@ class FeatureExtractor:
         shop = (*logs, self.sales, self.titles, self.categories, self.trending[eligible.items[self.trending]])
         threads = torch.get_num_threads()
         parts = (
-            np.array_split(array, threads) for array in (places, suggested.astype(np.int64), items, counts)
+            np.array_split(array, threads)
+            for array in (places, suggested.astype(np.int64), items, counts, reason_items)
         )
 
         def count(*part: Any) -> None:
@@ -98,7 +100,7 @@ class FeatureExtractor:
             self.free_workspaces.append(workspace)
 
         list((_COUNTERS.map if threads > 1 else map)(count, *parts))
-        return Candidates(items, counts)
+        return Candidates(items, counts, reason_items)
 
 
 @compiled
@@ -117,6 +119,7 @@ def _extract(
     suggested: Ints,
     out_items: Ints,
     out_counts: Floats,
+    out_reason_items: Ints,
 ) -> None:
     tally, likeness, profile = workspace
     for row in range(len(places)):
@@ -130,26 +133,27 @@ def _extract(
 
         items, out = select_candidates(tally, suggested[row], trending, allowed, repeats), out_counts[row]
         out_items[row, : len(items)] = items
-        _hand_over(tally, items, out)
-        describe_sales(data, sales, gap, items, out)
+        _hand_over(tally, items, out, out_reason_items[row])
+        afters = describe_sales(data, sales, gap, items, out)
         describe_intervals(sales, gap, items, out)
-        describe_prices(sales, gap, items, out)
+        describe_prices(sales, gap, items, afters, out)
         describe_words(data, titles, gap, items, out, int(c.TITLE_NEAR), profile)
         describe_words(data, categories, gap, items, out, int(c.CATEGORY_NEAR), profile)
 
 
 @compiled
-def _hand_over(tally: Tally, items: Ints, out: Floats) -> None:
+def _hand_over(tally: Tally, items: Ints, out: Floats, reason_items: Ints) -> None:
     """Copy the candidates' counts to their rows, and clear the tally."""
     counts, slots, touched, facts = tally
     for row, item in enumerate(items):
+        slot = unsigned(slots[item])
         for column in range(c.TALLIED):
-            out[row, column] = counts[column, slots[item]]
+            out[row, column] = counts[column, slot]
         for column in range(c.GAP_DAYS, c.COUNTED):
             out[row, column] = facts[column]
-        out[row, c.REASON_ITEM] = counts[c.REASON_ITEM, slots[item]]
+        reason_items[row] = counts[c.REASON_ITEM, slot] - 1
     taken = touched[0] + 1
     counts[: c.TALLIED, :taken] = counts[c.COUNTED :, :taken] = 0
     for item in touched[1:taken]:
-        slots[item] = 0
+        slots[unsigned(item)] = 0
     touched[0] = 0

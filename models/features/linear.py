@@ -30,7 +30,7 @@ class Linear:
         self.rows[items] = np.arange(len(items))
 
     def scores(self, data: Interactions, gaps: Gaps) -> Tensor:
-        """[gaps, items, one for each of SESSION_DECAYS]"""
+        """[one for each of SESSION_DECAYS, gaps, items]"""
         first, end = data.start[gaps.user], data.start[gaps.user + 1]
         start = np.maximum(first, np.minimum(gaps.cut - READ_ENTRIES // 2, end - READ_ENTRIES))
         entry, gap = spans(start, np.minimum(end, start + READ_ENTRIES))
@@ -47,7 +47,7 @@ class Linear:
             shares = torch.as_tensor(weights.astype(np.float32), device=device)
             summed = F.embedding_bag(rows, self.factors[0], starts, mode="sum", per_sample_weights=shares)
             scores.append(reduce(torch.matmul, self.factors[1:], summed))
-        return torch.stack(scores, 2)
+        return torch.stack(scores)
 
 
 def ease(panel: Interactions, recent: bool, device: torch.device) -> Linear:

@@ -14,6 +14,7 @@ from nightfill.models.features.tally import (
     largest,
     sessions_from,
     touch,
+    unsigned,
 )
 
 OWN_ENTRIES, SALES_PER_ITEM, NEIGHBOURS, NEIGHBOUR_ENTRIES = 150, 200, 120, 120
@@ -42,20 +43,22 @@ def count_neighbours(
             start, stop = panel.start[user], panel.start[user + 1]
             middle = first_from(panel.day, start, stop, (gap.first + gap.last) // 2)
             start, stop = around(start, middle, stop, NEIGHBOUR_ENTRIES)
-            for entry in range(start, stop):
+            link, stands_for = likeness[user, LINK], np.float32(gap.stands_for)
+            for entry in range(unsigned(start), unsigned(stop)):
                 if not panel.target[entry]:
                     continue
-                item, days = panel.item[entry], days_from(gap.first, gap.last, panel.day[entry])
-                slot = touch(slots, touched, item)
+                slot = touch(slots, touched, panel.item[entry])
+                decay = data.decay[unsigned(days_from(gap.first, gap.last, panel.day[entry]))]
                 for scale in range(c.SCALES):
-                    counts[column + scale, slot] += weight * data.decay[days, scale]
+                    counts[unsigned(column + scale), slot] += weight * decay[scale]
                 if kind == ALIKE:
-                    counts[c.ALIKE_SHOPPERS, slot] += data.decay[days, 2] * gap.stands_for
-                    if weight > counts[c.REASON_WEIGHT, slot]:
-                        counts[c.REASON_WEIGHT, slot] = weight
-                        counts[c.REASON_ITEM, slot] = likeness[user, LINK]
+                    counts[c.ALIKE_SHOPPERS, slot] += decay[2] * stands_for
+                    best, cited = counts[c.REASON_WEIGHT, slot], counts[c.REASON_ITEM, slot]
+                    counts[c.REASON_WEIGHT, slot] = max(weight, best)
+                    counts[c.REASON_ITEM, slot] = link if weight > best else cited
     for user in met:
-        likeness[user] = 0
+        for column in range(LIKENESS_COLUMNS):
+            likeness[user, column] = 0
 
 
 @compiled
@@ -66,26 +69,30 @@ def _cap(most: int, gap: Gap) -> int:
 @compiled
 def _meet(data: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
     """Weigh other shoppers by shared items: more for rare ones, and for those near the gap."""
-    met, count = np.empty(OWN_ENTRIES * _cap(SALES_PER_ITEM, gap), np.int64), 0
+    met, count = np.empty(OWN_ENTRIES * _cap(SALES_PER_ITEM, gap), np.uint32), 0
     low, high = around(gap.start, gap.cut, gap.stop, OWN_ENTRIES)
     for entry in range(low, high):
         item = data.item[entry]
         start, stop = sales.start[item], sales.start[item + 1]
         nearness = 0.05 + 0.75 ** float(sessions_from(data.session, gap.cut, entry))
-        weight = nearness * (1 + gap.stands_for * sales.buyers[item]) ** -0.35
+        weight = np.float32(nearness * (1 + gap.stands_for * sales.buyers[item]) ** -0.35)
         middle = first_from(sales.day, start, stop, data.day[entry])
         start, stop = around(start, middle, stop, _cap(SALES_PER_ITEM, gap))
-        for sale in range(start, stop):
-            user, share = sales.user[sale], weight * sales.novelty[sale, 2]
+        day, link = data.day[entry], np.float32(1 + item)
+        # It stores whatever the outcome, since a branch on these values would be hard to predict.
+        for sale in range(unsigned(start), unsigned(stop)):
+            user, share = unsigned(sales.user[sale]), weight * sales.novelty[sale, 2]
             if user == gap.user:
                 continue
-            if not likeness[user, LINK]:
-                met[count] = user
-                count += 1
-            if share > likeness[user, LINK_WEIGHT]:
-                likeness[user, LINK], likeness[user, LINK_WEIGHT] = 1 + item, share
+            best, linked = likeness[user, LINK_WEIGHT], likeness[user, LINK]
+            met[unsigned(count)] = user
+            count += linked == 0
+            likeness[user, LINK], likeness[user, LINK_WEIGHT] = (
+                link if share > best else linked,
+                max(share, best),
+            )
             likeness[user, ALIKE] += share
-            likeness[user, IN_STEP] += share * data.decay[abs(sales.day[sale] - data.day[entry]), 1]
+            likeness[user, IN_STEP] += share * data.decay[unsigned(abs(sales.day[sale] - day)), 1]
     return met[:count]
 
 
@@ -101,13 +108,17 @@ def count_adjacent(data: Histories, panel: Histories, sales: Sales, gap: Gap, ta
         start, stop = around(start, middle, stop, _cap(ADJACENT_SALES, gap))
         found = gap.stands_for * (stop - start)
         weight = gap.stands_for * 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + found)
-        for sale in range(start, stop):
-            user, theirs = sales.user[sale], sales.entry[sale]
-            if user == gap.user:
+        # Copied first, so that the far-apart reads overlap.
+        users, entries = sales.user[start:stop], sales.entry[start:stop]
+        firsts, stops = panel.start[users], panel.start[users + 1]
+        for place, theirs in enumerate(entries):
+            if users[place] == gap.user:
                 continue
-            first = max(panel.start[user], theirs - ADJACENT_REACH)
-            for other in range(first, min(panel.start[user + 1], theirs + ADJACENT_REACH + 1)):
-                if other != theirs and panel.target[other]:
+            share = np.float32(weight * sales.novelty[start + place, 2])
+            for other in range(
+                max(firsts[place], theirs - ADJACENT_REACH), min(stops[place], theirs + ADJACENT_REACH + 1)
+            ):
+                if other != theirs and panel.target[unsigned(other)]:
                     column = c.FOLLOWS if (other - theirs) * toward > 0 else c.PRECEDES
-                    slot = touch(slots, touched, panel.item[other])
-                    counts[column, slot] += weight * sales.novelty[sale, 2] / abs(other - theirs)
+                    slot = touch(slots, touched, panel.item[unsigned(other)])
+                    counts[column, slot] += share / np.float32(abs(other - theirs))

@@ -1,20 +1,19 @@
 """What was paid for an item around the gap. A catalog has only today's price, which no past day may see."""
 
-import numpy as np
-
 from nightfill.models.data.arrays import Floats, Ints
 from nightfill.models.features import columns as c
 from nightfill.models.features.index import Sales, compiled
-from nightfill.models.features.tally import Gap, first_from
+from nightfill.models.features.tally import Gap
 
 
 @compiled
-def describe_prices(sales: Sales, gap: Gap, items: Ints, out: Floats) -> None:
+def describe_prices(sales: Sales, gap: Gap, items: Ints, afters: Ints, out: Floats) -> None:
+    """`afters` has each item's first sale after the gap."""
     for row, item in enumerate(items):
         start, stop = sales.start[item], sales.start[item + 1]
         if start == stop or not sales.prices[stop - 1, 0]:
             continue
-        sale = max(start, first_from(sales.day, start, stop, gap.last + 1) - 1)
+        sale = max(start, afters[row] - 1)
         last, recent, usual = sales.prices[sale, 0], sales.prices[sale, 1], sales.prices[sale, 2]
         if not recent:
             continue
@@ -23,7 +22,7 @@ def describe_prices(sales: Sales, gap: Gap, items: Ints, out: Floats) -> None:
         if out[row, c.OWN_PRICE]:
             out[row, c.OWN_DISCOUNT] = _cheaper(recent, out[row, c.OWN_PRICE])
         if out[row, c.GAP_PRICE]:
-            out[row, c.PRICE_DISTANCE] = np.exp(abs(np.log(recent / out[row, c.GAP_PRICE])))
+            out[row, c.PRICE_DISTANCE] = max(recent / out[row, c.GAP_PRICE], out[row, c.GAP_PRICE] / recent)
 
 
 @compiled

@@ -3,7 +3,7 @@
 from nightfill.models.data.arrays import Floats, Ints
 from nightfill.models.features import columns as c
 from nightfill.models.features.index import Histories, Sales, compiled
-from nightfill.models.features.tally import Gap, Tally, around, first_from, touch
+from nightfill.models.features.tally import Gap, Tally, around, first_from, firsts_from, touch
 
 TRAFFIC_SAMPLE = 1500
 COUNTS = (*range(c.SHOP_BEFORE, c.SHOP_INSIDE + 1), c.SHOP_BUYERS, c.SHOP_CONTEXT, c.SHOP_THEN, c.SHOP_EVE)
@@ -26,11 +26,13 @@ def sample_traffic(sales: Sales, gap: Gap, tally: Tally) -> None:
 
 
 @compiled
-def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Floats) -> None:
+def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Floats) -> Ints:
+    """Returns each item's first sale after the gap."""
+    starts, stops = sales.start[items], sales.start[items + 1]
+    insides = firsts_from(sales.day, starts, stops, gap.first)
+    afters = firsts_from(sales.day, insides, stops, gap.last + 1)
     for row, item in enumerate(items):
-        start, stop = sales.start[item], sales.start[item + 1]
-        inside = first_from(sales.day, start, stop, gap.first)
-        after = first_from(sales.day, inside, stop, gap.last + 1)
+        start, inside, after, stop = starts[row], insides[row], afters[row], stops[row]
         if inside > start:
             days = gap.first - sales.day[inside - 1]
             out[row, c.SHOP_DAYS_SINCE] = days
@@ -55,8 +57,10 @@ def describe_sales(data: Histories, sales: Sales, gap: Gap, items: Ints, out: Fl
             then = first_from(sales.day, start, stop, gap.first + 2 - int(out[row, c.OWN_DAYS_SINCE])) - 1
             out[row, c.SHOP_THEN] = sales.before[then, 1] if then >= start else 0
         out[row, c.SHOP_CONTEXT] = sales.context[item]
-        for column in COUNTS:
-            out[row, column] *= gap.stands_for
+        if gap.stands_for != 1:
+            for column in COUNTS:
+                out[row, column] *= gap.stands_for
+    return afters
 
 
 @compiled

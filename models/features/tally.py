@@ -30,10 +30,16 @@ class Tally(NamedTuple):
 @compiled
 def touch(slots: Ints, touched: Ints, item: int) -> int:
     """The item's slot. Written without a branch, which would be hard to predict."""
-    taken, new = touched[0], slots[item] == 0
-    slot = slots[item] + new * (taken + 1)
-    touched[0], touched[slot], slots[item] = taken + new, item, slot
-    return int(slot)
+    taken, known = touched[0], slots[unsigned(item)]
+    slot = known + (known == 0) * (taken + 1)
+    touched[0], touched[unsigned(slot)], slots[unsigned(item)] = taken + (known == 0), item, slot
+    return unsigned(slot)
+
+
+@compiled
+def unsigned(index: int) -> int:
+    """Numba tests a signed index for counting from the end, which in a tight loop costs more than the work."""
+    return np.uint32(index)  # type: ignore[return-value]
 
 
 @compiled
@@ -65,24 +71,37 @@ def first_from(days: Ints, start: int, stop: int, day: int) -> int:
 
 
 @compiled
+def firsts_from(days: Ints, starts: Ints, stops: Ints, day: int) -> Ints:
+    """`first_from` for many ranges. They advance in step, so that their waits for memory overlap."""
+    places, sizes = starts.copy(), stops - starts
+    while sizes.any():
+        for row, size in enumerate(sizes):
+            if size:
+                half = size >> 1
+                places[row] += (days[unsigned(places[row] + half)] < day) * (size - half)
+                sizes[row] = half
+    return places
+
+
+@compiled
 def largest(values: Floats, count: int) -> Ints:
     """The places of up to `count` of the largest positive values. Those within a tenth count as tied."""
     places, kept, found = np.empty(len(values), np.int64), np.empty(len(values), np.float32), 0
     for place, value in enumerate(values):
-        places[found], kept[found] = place, value
+        places[unsigned(found)], kept[unsigned(found)] = place, value
         found += value > 0
     if found <= count:
         return places[:found]
     # A histogram of the leading bits, which order positive floats, finds the floor without sorting.
     levels, sizes = kept[:found].view(np.int32) >> 20, np.zeros(2**11, np.int32)
     for level in levels:
-        sizes[level] += 1
-    floor, room = len(sizes) - 1, count
+        sizes[unsigned(level)] += 1
+    floor, room = levels.max(), count
     while sizes[floor] < room:
         floor, room = floor - 1, room - sizes[floor]
     taken = 0
     for index, level in enumerate(levels):
-        tied = level == floor and room > 0
-        places[taken] = places[index]
-        taken, room = taken + (level > floor or tied), room - tied
+        if level >= floor and (level > floor or room > 0):
+            places[taken] = places[index]
+            taken, room = taken + 1, room - (level == floor)
     return places[:taken]

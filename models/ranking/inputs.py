@@ -8,7 +8,8 @@ from torch import Tensor
 from nightfill.models.features import columns as c
 
 # Added before the logarithm: below these, a count is as good as zero.
-FLOORS = torch.full((c.COUNTED,), 0.03)
+FLOORS = torch.full((c.FEATURES,), 0.03)
+FLOORS[c.COUNTED :] = 1
 FLOORS[c.ALIKE : c.ALIKE_SHOPPERS] = 2e-4
 FLOORS[[c.FOLLOWS, c.PRECEDES, c.GAP_ALIKE, c.GAP_IN_STEP]] = 3e-3
 FLOORS[[c.OWN_COUNT, c.OWN_PREVIOUS, c.OWN_NEXT, c.SHOP_INSIDE, c.SHOP_DAYS_UNTIL, c.SHOP_AGE]] = 0.3
@@ -46,4 +47,5 @@ class Examples(NamedTuple):
 
 
 def logarithms(counts: Tensor) -> Tensor:
-    return (counts[..., : c.COUNTED] + FLOORS.to(counts.device)).log_()
+    """In place."""
+    return counts.add_(FLOORS.to(counts.device)).log_()

@@ -62,12 +62,12 @@ def read_linear(linear: Linear, request: Request, nominees: int) -> Iterator[Rea
     places, closed = tensor(linear.rows), tensor(np.flatnonzero(~eligible.items[linear.items]))
 
     def describe(scores: Tensor, items: Tensor) -> Tensor:
-        place = places[items][..., None]
-        found = scores.gather(1, place.clamp(min=0).expand(-1, -1, scores.shape[2])) * (place >= 0)
-        return torch.cat([(found / linear.unit).asinh(), (place < 0).float()], 2)
+        place = places[items][None]
+        found = scores.gather(2, place.clamp(min=0).expand(len(scores), -1, -1)) * (place >= 0)
+        return torch.cat([(found / linear.unit).asinh(), (place < 0).float()]).permute(1, 2, 0)
 
     for rows in batches:
         scores = linear.scores(data, gaps[rows])
-        open_scores = scores.sum(2).index_fill_(1, closed, -torch.inf)
+        open_scores = scores.sum(0).index_fill_(1, closed, -torch.inf)
         open_scores[tuple(map(tensor, data.taken[gaps.user[rows]][:, linear.items].nonzero()))] = -torch.inf
         yield Reading(linear.items[top(open_scores, nominees).cpu().numpy()], partial(describe, scores))

@@ -181,7 +181,10 @@ class Ranker:
     def batches(
         self, blend: Blend, gaps: Gaps, fills: Fills | None, include: Ints | None = None
     ) -> Iterator[tuple[Candidates, Inputs]]:
-        """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates."""
+        """A batch of gaps at a time. `include` [gaps, n] names items that must be among the candidates.
+
+        The candidates' counts are overwritten, to spare a copy.
+        """
         include = np.zeros((len(gaps), 0), np.int64) if include is None else include
         eligible = self.for_fills if fills is None else self.for_lists
         device = self.model.device
@@ -198,8 +201,7 @@ class Ranker:
             )
             candidates.items[:] = eligible.without_given_up(self.data, gaps.user[rows], candidates.items)
             items = torch.as_tensor(candidates.items, device=device).long()
-            features = torch.zeros(*items.shape, c.FEATURES, device=device)
-            features[..., : c.COUNTED] = logarithms(torch.as_tensor(candidates.counts, device=device))
+            features = logarithms(torch.as_tensor(candidates.counts, device=device))
             for part, reading in zip(blend.parts, readings, strict=True):
                 features[..., c.PARTS[part]] = reading.describe(items)
             yield candidates, Inputs(features, items >= 0)
@@ -216,9 +218,8 @@ class Ranker:
 
 def _ranking(candidates: Candidates, inputs: Inputs, log_shares: Tensor, slots: Tensor) -> Ranking:
     at = np.arange(len(slots))[:, None], slots.cpu().numpy()
-    reason_items = candidates.counts[(*at, c.REASON_ITEM)].astype(np.int32) - 1
     items = np.where(inputs.real.cpu().numpy()[at], candidates.items[at], -1)
-    return Ranking(items, log_shares.exp().cpu().numpy(), reason_items)
+    return Ranking(items, log_shares.exp().cpu().numpy(), candidates.reason_items[at])
 
 
 def confident(gaps: Gaps, ranking: Ranking, threshold: float | None) -> Fills:

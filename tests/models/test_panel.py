@@ -66,5 +66,7 @@ def test_a_stored_bundle_reads_half_a_panel_at_the_scale_that_it_was_trained_on(
     traffic = []
     for counted in (data, replace(data.where(data.user % 2 == 0), share=0.5)):
         ranker = Ranker(model.bind(data.catalog), counted).for_others(data)
-        traffic.append(next(ranker.batches(model.gap_blend, gaps, None))[0].counts[:, 0, c.GAP_TRAFFIC])
+        traffic.append(
+            next(ranker.batches(model.gap_blend, gaps, None))[1].features[:, 0, c.GAP_TRAFFIC].exp().numpy()
+        )
     assert traffic[1] == pytest.approx(traffic[0], rel=0.2)
