@@ -40,7 +40,7 @@ def create_home(
             root.mkdir(0o701, parents=True, exist_ok=True)  # the embedded Postgres may have to pass through
         else:
             Store(root).check_locks()
-        Store(root).write(SETTINGS_FILE, (HEADER + "\n".join(lines) + "\n").encode(), mode=0o666)
+        Store(root).write(SETTINGS_FILE, (HEADER + "\n".join(lines) + "\n").encode(), mode=0o660)
     home = Home.open(root)
     _refuse_other(home, "preset", preset, home.settings.input.preset)
     _refuse_other(home, "time zone", timezone, home.settings.shop.timezone)

@@ -15,7 +15,6 @@ from nightfill.models.cart.network import CharacterCNN
 from nightfill.models.cart.recipe import CartRecipe
 from nightfill.models.data.arrays import Floats, Ints
 from nightfill.models.data.catalog import shortened
-from nightfill.models.data.interactions import to_date
 from nightfill.models.ranking.scorer import Scorer
 
 BATCH = 128
@@ -132,8 +131,7 @@ class CartModel:
                 yield self._popular(item)
 
     def _popular(self, item: int) -> str:
-        if carts := self.graph.recent_carts[item]:
-            times = "once" if carts == 1 else f"{carts} times"
-            return f"added to a cart {times} in the week to {to_date(self.seen_through)}"
+        if self.graph.recent_carts[item]:
+            return "added to a cart lately"
         carted = self.graph.popularity[item, g.TRENDING]
         return "added to a cart before" if carted else "viewed by shoppers before"

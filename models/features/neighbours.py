@@ -69,7 +69,7 @@ def _cap(most: int, gap: Gap) -> int:
 @compiled
 def _meet(data: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
     """Weigh other shoppers by shared items: more for rare ones, and for those near the gap."""
-    met, count = np.empty(OWN_ENTRIES * _cap(SALES_PER_ITEM, gap), np.uint32), 0
+    met, count = np.empty(OWN_ENTRIES * _cap(SALES_PER_ITEM, gap), np.int32), 0
     low, high = around(gap.start, gap.cut, gap.stop, OWN_ENTRIES)
     for entry in range(low, high):
         item = data.item[entry]

@@ -38,7 +38,7 @@ def touch(slots: Ints, touched: Ints, item: int) -> int:
 
 @compiled
 def unsigned(index: int) -> int:
-    """Numba tests a signed index for counting from the end, which in a tight loop costs more than the work."""
+    """Numba tests a signed index for counting from the end, which is dear in a tight loop."""
     return np.uint32(index)  # type: ignore[return-value]
 
 

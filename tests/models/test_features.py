@@ -266,7 +266,7 @@ def test_every_feature_matches_a_plain_count(seed):
 def test_half_the_panel_gives_features_of_the_same_size(data):
     half = replace(data.where(data.user % 2 == 0), share=0.5)
     gaps = Gaps.between_sessions(data, np.arange(1, 200, 2))
-    whole, scaled = (extract(panel, data, gaps, 1).counts.sum((0, 1))[: c.COUNTED] for panel in (data, half))
+    whole, scaled = (extract(panel, data, gaps, 1).counts.sum((0, 1))[:COUNTED] for panel in (data, half))
     ratios = dict(zip(NAMES[:COUNTED], (scaled + 1) / (whole + 1), strict=True))
     del ratios["shop_days_since"], ratios["shop_days_until"]  # half the shoppers leave longer pauses
     assert ratios == pytest.approx(dict.fromkeys(ratios, 1), abs=0.25)
