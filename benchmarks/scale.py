@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 from importlib import import_module
-from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -35,44 +34,20 @@ from nightfill.setup import create_home
 from nightfill.simulation import Shop, write_shop
 from nightfill.storage.shopper_table import ShopperTable
 
-SAMPLE = 25  # the large shop's first night ranks one shard in so many, to keep the run under an hour
 TOTALS = "SELECT " + ", ".join(
     f"(SELECT count(*) FROM {view})" for view in ("observed_history", "fills", "gaps")
 )
 
 
-def run_step(module: str, home: Home, *arguments: object) -> float:
+def run_step(module: str, home: Home, *arguments: object) -> None:
+    """Imported only here, so that no step's memory holds another's libraries."""
     getattr(import_module(f"nightfill.jobs.{module}"), module.split(".")[-1])(home, *arguments)
-    return 0
 
 
-def run_sampled(module: str, home: Home, *arguments: object) -> float:
-    """Most shards reuse another's picks. Returns the seconds that ranking them would have added."""
-    import torch
-
-    from nightfill.models.ranking.ranker import Ranker, Ranking
-
-    pick, cores, turns, ranked, skipped = Ranker._rank, torch.get_num_threads(), count(), [], []
-
-    def pick_a_sample(ranker, blend, gaps, k, fills):
-        if next(turns) % SAMPLE and ranked:
-            skipped.append(len(gaps))
-            return Ranking(*(np.resize(column, (len(gaps), k)) for column in ranked[-1][0]))
-        picks, seconds = timed(pick, ranker, blend, gaps, k, fills)
-        ranked.append((picks, seconds * torch.get_num_threads() / cores))
-        return picks
-
-    Ranker._rank = pick_a_sample
-    run_step(module, home, *arguments)
-    warm = ranked[cores:] or ranked  # each thread's first shard also loads the kernels and the item tables
-    return sum(skipped) * sum(seconds for _, seconds in warm) / sum(len(picks.items) for picks, _ in warm)
-
-
-def histories_alone(home: Home) -> float:
+def histories_alone(home: Home) -> None:
     with writing(home) as database:
         publish_histories(database, home.lake.snapshot())
         database.add_missing_indexes()
-    return 0
 
 
 def deliver_one_in_a_hundred(home: Home, shop: Shop, day: date) -> None:
@@ -102,7 +77,6 @@ def look_ups(home: Home) -> dict[str, float]:
 class Comparison:
     folder: Path
     shop: Shop
-    sampled: bool = False
 
     def __post_init__(self) -> None:
         self.record = self.folder.with_suffix(".json")
@@ -116,30 +90,30 @@ class Comparison:
             )
         self.home = Home.open(self.folder)
 
-    def measure(self, name: str, work: Callable[..., float], *arguments: object) -> None:
+    def measure(self, name: str, work: Callable[..., None], *arguments: object) -> None:
         if name not in self.figures:
-            skipped, seconds, peak = apart(work, *arguments, beside=[database_process(self.home)])
-            self.figures[name] = [seconds + skipped, peak]
+            _, seconds, peak = apart(work, *arguments, beside=[database_process(self.home)])
+            self.figures[name] = [seconds, peak]
             self.record.write_text(json.dumps(self.figures))
-            print(f"{self.shop.shoppers:,} shoppers, {name}: {seconds + skipped:.0f} s", file=sys.stderr)
+            print(f"{self.shop.shoppers:,} shoppers, {name}: {seconds:.0f} s", file=sys.stderr)
 
     def first_night(self) -> None:
-        home, day, rank = self.home, self.shop.last_day, run_sampled if self.sampled else run_step
-        self.measure("ingest", run_step, "ingest", home)
-        self.measure("train", run_step, "weekly.train", home, day)
-        self.measure("sessionize", run_step, "sessionize", home, day)
-        self.measure("enrich", rank, "enrich", home, True)
-        self.measure("recommend", rank, "recommend", home)
+        home, day = self.home, self.shop.last_day
+        self.measure("ingest", run_step, "nightly.ingest", home)
+        self.measure("train", run_step, "training.train", home, day)
+        self.measure("sessionize", run_step, "nightly.sessionize", home, day)
+        self.measure("enrich", run_step, "nightly.enrich", home, True)
+        self.measure("recommend", run_step, "nightly.recommend", home)
         self.measure("publish histories", histories_alone, home)
-        self.measure("publish the rest", run_step, "publish", home)
+        self.measure("publish the rest", run_step, "nightly.publish", home)
 
     def quiet_night(self, day: date) -> None:
         home = self.home
         if "1%: ingest" not in self.figures:
             deliver_one_in_a_hundred(home, self.shop, day)
-        self.measure("1%: ingest", run_step, "ingest", home)
-        self.measure("1%: sessionize", run_step, "sessionize", home, day)
-        self.measure("1%: enrich", run_step, "enrich", home)
+        self.measure("1%: ingest", run_step, "nightly.ingest", home)
+        self.measure("1%: sessionize", run_step, "nightly.sessionize", home, day)
+        self.measure("1%: enrich", run_step, "nightly.enrich", home)
         self.measure("1%: publish histories", histories_alone, home)
 
     def run(self) -> dict[str, list[float]]:
@@ -161,14 +135,13 @@ class Comparison:
 def main(folder: Path) -> None:
     small = Comparison(folder / "small", PAPERS_LARGEST).run()
     tenfold = replace(PAPERS_LARGEST, shoppers=10 * PAPERS_LARGEST.shoppers)
-    large = Comparison(folder / "large", tenfold, sampled=True).run()
+    large = Comparison(folder / "large", tenfold).run()
     rows = []
     for name, (seconds, peak) in large.items():
         against = large[name.removeprefix("1%: ")] if name.startswith("1%") else small[name]
         cells = (f"{small[name][0]:.0f}", f"{small[name][1]:.1f}", f"{seconds:.0f}", f"{peak:.1f}")
         rows.append([name, *cells, f"{seconds / against[0]:.2f}"])
     print_table(["Step", "Seconds", "GB", "Tenfold, seconds", "GB", "Ratio"], rows)
-    print(f"The tenfold enrich and recommend ranked one shard in {SAMPLE}: their times are estimates.")
 
 
 if __name__ == "__main__":
