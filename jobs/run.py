@@ -54,7 +54,7 @@ def demo(home: Home) -> Training:
             delivery.digest
             for delivery in (*survey.deliveries, *(unread.delivery for unread in survey.unread))
         }
-        if held - set(map(digest, logs + catalogs)):
+        if home.settings.input.sql or held - set(map(digest, logs + catalogs)):
             raise NightfillError(f"{home.root} holds other data. Give the demo a new folder with --home.")
         return run(home, logs, catalogs)
 

@@ -13,6 +13,7 @@ from pyarrow import csv
 from nightfill.database.source import Log, Query, reading
 from nightfill.errors import BucketError, NightfillError
 from nightfill.home import Home
+from nightfill.jobs.intake.moved_orders import pieces_left
 from nightfill.jobs.intake.pieces import Piece
 from nightfill.layouts.sql_source import PREFIX
 from nightfill.storage.commit import Watermark
@@ -60,14 +61,14 @@ class _Extraction:
         self, lake: Transaction, again: Sequence[Delivery], span: tuple[date, date] | None
     ) -> list[Piece]:
         """A source that cannot be read is a failed delivery, and holds back no other."""
-        wanted = [d.path for d in again if d.path.partition("/")[0] == self.path]
+        wanted = [d for d in again if d.path.partition("/")[0] == self.path]
         try:
             with reading(self.source) as connection:
                 query = Query(connection, self.source, self.layout)
                 if self.source.kind == "catalog":
                     self.pieces = [self._piece(self.path, query.whole())]
                 else:
-                    self._take_log(query, lake.commit.watermarks.get(self.name), _days(wanted), span)
+                    self._take_log(query, lake, wanted, span)
         except BucketError:
             raise
         except NightfillError as error:
@@ -77,9 +78,10 @@ class _Extraction:
         return self.pieces
 
     def _take_log(
-        self, query: Query, known: Watermark | None, days: set[date], span: tuple[date, date] | None
+        self, query: Query, lake: Transaction, wanted: list[Delivery], span: tuple[date, date] | None
     ) -> None:
         log = Log(query, ZoneInfo(self.home.settings.shop.timezone), self.home.today())
+        known, days = lake.commit.watermarks.get(self.name), _days(d.path for d in wanted)
         if extent := log.extent:
             if known and known.basis == self.basis:
                 days |= {*known.owed, *log.days_changed(known.day - timedelta(self.source.look_back_days))}
@@ -88,10 +90,20 @@ class _Extraction:
             if span:
                 first, last = max(span[0], extent.first), min(span[1], extent.last)
                 days |= {first + timedelta(number) for number in range((last - first).days + 1)}
-            self.pieces = [self._piece(f"{self.path}/{day}", rows) for day, rows in log.days(days)]
+            self._take_days(log, days)
+        left = pieces_left(self.home, lake, self.path, self.pieces)
+        self._take_days(log, _days(left) - days)
         if rows := log.undated():
             self.pieces.append(self._piece(f"{self.path}/{UNDATED}", rows))
+        # A day with no rows keeps its events, unless they have all moved to other days.
+        empty = {path for path, is_vacated in left.items() if is_vacated}
+        empty |= {d.path for d in wanted if d.is_loaded_log and not d.rows_read}
+        empty -= {piece.path for piece in self.pieces}
+        self.pieces += [self._piece(path, query.table([])) for path in sorted(empty)]
         self.watermark = extent.watermark if extent else None
+
+    def _take_days(self, log: Log, days: set[date]) -> None:
+        self.pieces += [self._piece(f"{self.path}/{day}", rows) for day, rows in log.days(days)]
 
     def _piece(self, path: str, rows: pa.Table, error: str | None = None) -> Piece:
         name, text = f"{self.folder}/{uuid.uuid4().hex}.parquet", pa.BufferOutputStream()

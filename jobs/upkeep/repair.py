@@ -100,6 +100,8 @@ def _read_everything_again(home: Home, lake: Transaction, error: Damaged) -> Non
     from nightfill.jobs.upkeep.backfill import refuse_losses
 
     refuse_changed_settings(home, lake)
+    for table in DELIVERED:  # first, since taking a source's pieces reads the stored events
+        lake.drop(table)
     with extracted(home, lake, [d for d in lake.deliveries if d.status == "loaded"]) as pieces:
         survey = Survey(home, lake, pieces)
         for outdated in (d for d in survey.deliveries if d.status == "loaded" and survey.is_outdated(d)):
@@ -112,8 +114,6 @@ def _read_everything_again(home: Home, lake: Transaction, error: Damaged) -> Non
                 f"{error.finding} {ONLY_A_BACKUP}, unless you put back the {len(gone)} delivered "
                 f"file(s) that left the inbox or were overwritten, such as {gone[0]}."
             )
-        for table in DELIVERED:
-            lake.drop(table)
         if again := again + [new for new in survey.unread if isinstance(new.file, Piece)]:
             refuse_losses([d for d in load(home, lake, survey, again).deliveries if d.file_id in found])
 

@@ -17,7 +17,8 @@ from nightfill.jobs.monitoring.checks import check_deliveries
 from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.night import nightly
 from nightfill.jobs.nightly.sessionize import sessionize
-from nightfill.jobs.upkeep.backfill import backfill
+from nightfill.jobs.run import demo
+from nightfill.jobs.upkeep.backfill import backfill, rehearse
 from nightfill.jobs.upkeep.erase import erase
 from nightfill.jobs.upkeep.repair import repair
 from nightfill.jobs.upkeep.retract import retract, undo_retraction
@@ -116,6 +117,32 @@ def test_nights_follow_the_table_and_its_pieces_are_deliveries(home, database_ur
     assert [row["item_id"] for row in table(home, "items").to_pylist() if not row["available"]] == ["fig"]
 
 
+@pytest.mark.spark
+def test_an_order_that_moves_leaves_its_old_day_but_deleted_days_stay(home, tmp_path):
+    def after(script):
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+            database.executescript(script)
+        assert {delivery.status for delivery in ingest(home)} == {"loaded"}
+        return sorted(f"{e['day']:%d} {e['item_id']}" for e in table(home, "events").to_pylist())
+
+    orders = {"query": ORDERS, "watermark": "updated_at"}
+    home = reading(home, f"sqlite:///{tmp_path}/shop.db", orders=orders)
+    after(LINES)
+    # Bob's order had a day to itself, and dee's shared one. Ann's is archived, and she returns a mug.
+    assert after("""
+        UPDATE lines SET at = '2024-03-25 09:00:00+00', updated_at = '2024-03-25' WHERE "order" IN (2, 3);
+        DELETE FROM lines WHERE buyer = 'ann';
+        INSERT INTO lines VALUES ('ann', 'mug', '2024-03-26 09:00:00+00', 1, -1, 'paid', '2024-03-26', '');
+    """) == ["01 mug", "02 tea", "10 fig", "20 tea", "25 jam", "25 mug", "25 rye", "26 mug"]
+    assert counts(deliveries(home))["sql:orders/2024-03-02"] == ("loaded", 0, 0, 0, 0, 0)
+    assert ingest(home) == []
+    assert rehearse(home, date(2024, 3, 3), date(2024, 3, 3)).gone == []
+
+    retract(home, Path("sql:orders/2024-03-01"))  # which a repair could not read again
+    Path(home.lake.snapshot().files("events")[0]).unlink()
+    assert list(repair(home)) and len(table(home, "events")) == 6
+
+
 def test_sqlite_gives_each_row_once_and_a_piece_that_did_not_load_is_owed(home, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         database.executescript(LINES.replace("14:59", "23:59").replace("03-01 15:01", "03-02 00:01"))
@@ -131,6 +158,11 @@ def test_sqlite_gives_each_row_once_and_a_piece_that_did_not_load_is_owed(home, 
     }
     assert home.lake.snapshot().commit.watermarks["orders"].day == date(2024, 3, 20)
     assert pieces(home) == found
+
+
+def test_the_demo_stays_out_of_a_home_that_reads_a_database(home, tmp_path):
+    with pytest.raises(NightfillError, match="holds other data"):
+        demo(reading(home, f"sqlite:///{tmp_path}/shop.db", orders={"query": ORDERS}))
 
 
 @pytest.mark.parametrize(
