@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from nightfill.database.reader import streamed
-from nightfill.database.writer import writing
+from nightfill.database.writer import SHOPPER_TABLES, writing
 from nightfill.errors import NightfillError
 from nightfill.jobs.nightly.publish import publish, publish_histories, publish_records
 from nightfill.setup import create_home
@@ -86,6 +86,26 @@ def test_only_changed_shoppers_are_rewritten(home, query):
     after = versions("history")
     assert after.keys() == versions("recommendations").keys() == {"ann", "bob"}
     assert after["ann"] == histories["ann"] and after["bob"] != histories["bob"]
+
+
+def test_erased_ids_leave_the_statistics_of_the_tables_that_they_leave_empty(home, query):
+    users = ["ann-x", "bob-x"]
+    write_night(home, {user: ["tea"] for user in users})
+    publish(home)
+    named = "SELECT table_name FROM information_schema.columns WHERE column_name = 'user_id'"
+    assert sorted(query(f"{named} AND table_schema = 'nightfill_data'")) == sorted(zip(SHOPPER_TABLES))
+    query("""SET search_path = nightfill_data;
+        INSERT INTO reversals SELECT user_id, 9, 'tea', 'return', current_date, NULL, 1, 1 FROM shoppers;
+        INSERT INTO aliases SELECT user_id, user_id || '-phone', now() FROM shoppers;
+        INSERT INTO assignments SELECT current_date, false, 1, user_id, 'treated' FROM shoppers;
+        INSERT INTO rejected_rows (file_id, reason, user_id) SELECT '', '', user_id FROM shoppers;
+        ANALYZE""")
+    telling = "SELECT DISTINCT tablename FROM pg_stats AS t WHERE t::text ~ '(ann|bob)-x'"
+    assert sorted(query(telling)) == sorted(zip(SHOPPER_TABLES))
+    with writing(home) as database:
+        database.erase(users)
+    assert query(telling) == []
+    assert not any(query(f"TABLE {table}") for table in SHOPPER_TABLES)
 
 
 def test_an_emptied_database_is_refilled(home, query):

@@ -30,6 +30,8 @@ from nightfill.storage.identity import home_id
 from nightfill.storage.scans import differences
 
 REVISIONS = pa.schema({"user_id": pa.string(), "revision": pa.string()})
+HISTORY_TABLES = ("history", "reversals", "aliases", "shoppers")
+SHOPPER_TABLES = (*HISTORY_TABLES, "recommendations", "assignments", "rejected_rows")  # all with a user_id
 LEFT_TO_AUTOVACUUM = 0.02  # a share of the shoppers: a vacuum reads the whole index, however little changed
 
 log = logging.getLogger(__name__)
@@ -68,14 +70,12 @@ class Writer:
         """Delete the histories that differ from `revisions`, and return the shoppers to copy in."""
         fresh, outdated = differences(revisions.select(REVISIONS.names), self._published_revisions())
         if len(outdated):
-            run_script(self.connection, "CREATE TEMP TABLE outdated (user_id text) ON COMMIT DROP")
-            self.copy("outdated", outdated.select(["user_id"]).to_batches())
-            run_script(self.connection, (SQL / "publish/clear_outdated.sql").read_text())
+            self._delete_shoppers(HISTORY_TABLES, outdated.select(["user_id"]))
         self.copy("shoppers", fresh.to_batches())
         # An erased shopper's id must leave the planner's statistics too.
         departed = outdated.join(fresh, "user_id", join_type="left anti")
         if len(departed) or len(fresh) > LEFT_TO_AUTOVACUUM * len(revisions):
-            self.changed |= {"history", "reversals", "aliases", "shoppers"}
+            self.changed.update(HISTORY_TABLES)
         return fresh["user_id"].combine_chunks()
 
     def published_shoppers(self) -> pa.Array:
@@ -91,12 +91,21 @@ class Writer:
         )
 
     def erase(self, user_ids: list[str]) -> None:
-        run_script(self.connection, "CREATE TEMP TABLE erased (user_id text) ON COMMIT DROP")
-        self.copy("erased", [pa.record_batch({"user_id": user_ids})])
-        run_script(self.connection, (SQL / "publish/erase.sql").read_text())
-        # Analysing them also takes the ids out of the planner's statistics.
-        self.changed |= {"history", "reversals", "aliases", "shoppers", "recommendations", "rejected_rows"}
-        self.changed.add("assignments")
+        """Analysing the tables afterwards takes the ids out of the planner's statistics too."""
+        for table in SHOPPER_TABLES:
+            # `analyze` would skip a table that is being vacuumed. This lock keeps no reader out.
+            self._execute("LOCK {} IN SHARE UPDATE EXCLUSIVE MODE", table)
+            self.connection.execute(text("DELETE FROM digests WHERE name = :table"), {"table": table})
+        self._delete_shoppers(SHOPPER_TABLES, pa.table({"user_id": user_ids}))
+        self.changed.update(SHOPPER_TABLES)
+
+    def _delete_shoppers(self, tables: Iterable[str], shoppers: pa.Table) -> None:
+        run_script(self.connection, "CREATE TEMP TABLE leaving (user_id text)")
+        self.copy("leaving", shoppers.to_batches())
+        run_script(self.connection, "ANALYZE leaving")
+        for table in tables:
+            self._execute("DELETE FROM {} WHERE user_id IN (TABLE leaving)", table)
+        run_script(self.connection, "DROP TABLE leaving")
 
     def published_day(self) -> date | None:
         day: date | None = self.connection.scalar(text("SELECT day FROM night"))
@@ -122,8 +131,15 @@ class Writer:
         run_script(self.connection, (SQL / "publish/indexes.sql").read_text())
 
     def analyze(self) -> None:
+        """An empty table would keep its old statistics, with any id in them, so it gets a passing row."""
+        passing_row = text((SQL / "publish/passing_row.sql").read_text())
         for table in sorted(self.changed):
+            is_emptied = table in SHOPPER_TABLES and not self._execute("TABLE {} LIMIT 1", table).rowcount
+            if insert := is_emptied and self.connection.scalar(passing_row, {"table": table}):
+                run_script(self.connection, insert)
             self._execute("ANALYZE (SKIP_LOCKED) {}", table)
+            if insert:
+                self._execute("DELETE FROM {}", table)
 
     def vacuum(self) -> None:
         """Free the deleted rows' space for the next night. Shrinking the files would lock readers out."""
