@@ -2,14 +2,20 @@ import csv
 import json
 import stat
 from dataclasses import replace
+from datetime import date
 
 import pyarrow.parquet as pq
 import pytest
 
 from nightfill.errors import NightfillError
+from nightfill.home import Home
 from nightfill.jobs.monitoring.status import status
 from nightfill.jobs.nightly.exports import write_exports
+from nightfill.jobs.nightly.night import nightly
+from nightfill.jobs.upkeep.erase import erase
 from nightfill.settings import validate_settings
+from tests.support.database import events
+from tests.support.homes import deliver
 
 
 def exporting(home, *exports):
@@ -61,6 +67,20 @@ def test_one_that_fails_leaves_its_file_and_holds_back_no_other(publish_shop, tm
     assert list(tmp_path.iterdir()) == [file] and file.read_text() == "as it was"
     assert [path.name for path in home.root.glob("exports/*")] == ["good.csv"]
     assert [run.step for run in status(home).failed_runs] == ["write_exports"]
+
+
+@pytest.mark.spark
+def test_one_that_fails_holds_back_no_night_alarm_or_erasure(home, database_url, tmp_path, caplog):
+    exports = ({"to": to, "list": "for_you"} for to in (f"{tmp_path}/unmounted/picks.csv", "picks.csv"))
+    home, day = exporting(Home.open(home.root), *exports), date(2024, 3, 1)
+    deliver(home.inbox, "log.csv", f"ann,tea,{day}", f"bob,jam,{day}")
+    deliver(home.inbox, "bad.csv", "1,2", header="a,b\n")
+    with pytest.raises(NightfillError, match=r"bad\.csv was not loaded"):
+        nightly(home, day)
+    assert events(home) == ["ann tea 01", "bob jam 01"]
+    assert [run.step for run in status(home).failed_runs] == ["write_exports"]
+    assert erase(home, ["bob"]).found == [True] and "may still hold them" in caplog.text
+    assert {row["user_id"] for row in rows(home.root / "exports/picks.csv")} == {"ann"}
 
 
 @pytest.mark.parametrize(
