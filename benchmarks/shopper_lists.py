@@ -14,6 +14,7 @@ from benchmarks.data import DATA_SETS, load
 from benchmarks.lists import CHOOSING_DAYS, QUERIES_A_DAY, Row, compared, item_nights
 from benchmarks.rival_models import RIVALS, Rows, ranked
 from benchmarks.tuning import Cache, Settings, add_cache_option, tune
+from nightfill.list_names import BASES
 from nightfill.models.data.gaps import NO_FILLS, Gaps
 from nightfill.models.data.interactions import Interactions, to_day
 from nightfill.models.data.splits import Cases, replay
@@ -22,7 +23,7 @@ from nightfill.models.features.extractor import FeatureExtractor
 from nightfill.models.lists.corrections import Corrections
 from nightfill.models.lists.item_lists import ANCHORS_AT_ONCE, SIMILAR, DatedFills, ItemLists, fit_item_list
 from nightfill.models.lists.records import Records, look_up
-from nightfill.models.lists.rule import BASES, BUY_AGAIN, FOR_YOU, NEW_FOR_YOU, Rule
+from nightfill.models.lists.rule import BUY_AGAIN, FOR_YOU, NEW_FOR_YOU, Rule
 from nightfill.models.lists.shopper_lists import KEEPS_BUYING, ShopperLists
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker

@@ -1,15 +1,13 @@
 """The settings of a shop's own lists."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from nightfill.list_names import BASES as BASES
+from nightfill.list_names import ITEM_LISTS, Base
 from nightfill.section import Section
 
-Base = Literal["for_you", "buy_again", "new_for_you"]
-ItemList = Literal["bought_together", "similar"]
-BASES: tuple[Base, ...] = get_args(Base)
-ITEM_LISTS: tuple[ItemList, ...] = get_args(ItemList)
 LIST_NAME, MAX_K, MAX_LISTS = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$", 200, 100
 
 

@@ -12,7 +12,8 @@ from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_va
 from nightfill.errors import NightfillError
 from nightfill.export_settings import Exports
 from nightfill.layouts.input import Input
-from nightfill.list_settings import BASES, ITEM_LISTS, MAX_K, ShopLists
+from nightfill.list_names import BASES, ITEM_LISTS
+from nightfill.list_settings import MAX_K, ShopLists
 from nightfill.section import Section
 from nightfill.storage.address import Address
 

@@ -32,7 +32,7 @@ def trending_rows(recommender: Recommender) -> pa.Table:
 def item_list_rows(recommender: Recommender, k: int) -> Iterator[pa.Table]:
     """For what is on sale, and for what has only just sold out, whose page needs an alternative most."""
     catalog = recommender.lists.panel.catalog
-    lists = ItemLists(recommender.lists.extractor, _panels_fills(recommender))
+    lists = ItemLists(recommender.lists.extractor, _panels_fills(recommender), recommender.lists.stopped)
     anchors = np.flatnonzero(lists.allowed | catalog.suggestible & lists.sold & ~lists.stopped)
     variants = _best_variants(recommender, np.arange(len(catalog)))
 

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.jobs.products import Products
+from nightfill.list_names import BASES
 from nightfill.list_settings import Filter, ShopList
 from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.data.catalog import Catalog
 from nightfill.models.data.interactions import Interactions
-from nightfill.models.lists.rule import BASES, Rule
+from nightfill.models.lists.rule import Rule
 from nightfill.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from nightfill.errors import NightfillError, first_line
 from nightfill.export_settings import FOLDER, Export
 from nightfill.home import Home
 from nightfill.jobs.steps import step
-from nightfill.list_settings import ITEM_LISTS
+from nightfill.list_names import ITEM_LISTS
 from nightfill.storage.address import name_within, parse_address
 from nightfill.storage.store import Store
 

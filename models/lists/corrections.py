@@ -5,6 +5,7 @@ from typing import Self
 import torch
 from torch import nn
 
+from nightfill.list_names import ITEM_LISTS
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.lists import item_lists
 from nightfill.models.lists.audience import Audience
@@ -25,7 +26,7 @@ class Corrections(nn.Module):
 
     @property
     def of_item_lists(self) -> dict[str, Correction]:
-        return {name: getattr(self, name) for name in item_lists.ITEM_LISTS}
+        return {name: getattr(self, name) for name in ITEM_LISTS}
 
     def fit(self, data: Interactions) -> Self:
         self.due.fit(data)

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from nightfill.models.data.arrays import Floats, Ints, changes, spans
+from nightfill.list_names import ITEM_LISTS
+from nightfill.models.data.arrays import Bools, Floats, Ints, changes, spans
 from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.fill_weights import fill_weights
 from nightfill.models.data.interactions import Interactions
@@ -19,7 +20,7 @@ from nightfill.models.lists.records import Records, look_up
 from nightfill.models.ranking.correction import Correction
 from nightfill.models.ranking.sample import IMPOSSIBLE
 
-BOUGHT_TOGETHER, SIMILAR = ITEM_LISTS = ("bought_together", "similar")
+BOUGHT_TOGETHER, SIMILAR = ITEM_LISTS
 FEATURES, ANCHORS_AT_ONCE = p.COLUMNS + 13, 512
 QUERIES, STRETCHES, LATEST_SHARE = 4000, 5, 0.25  # that the corrections learn from
 # What buyers go on to take is mostly best sellers, so `similar` discounts those and favours like words.
@@ -43,10 +44,16 @@ class Queries(NamedTuple):
 
 
 class ItemLists:
-    def __init__(self, extractor: FeatureExtractor, fills: DatedFills | None = None) -> None:
-        """`fills` join their shoppers' purchases at a weight, which helps items with few buyers."""
+    def __init__(
+        self, extractor: FeatureExtractor, fills: DatedFills | None = None, stopped: Bools | None = None
+    ) -> None:
+        """`fills` join their shoppers' purchases at a weight, which helps items with few buyers.
+
+        `stopped` is the panel's `stopped_selling`, if that is known already.
+        """
         self.extractor, panel, sales = extractor, extractor.panel, extractor.sales
-        self.allowed, self.stopped = Eligibility.for_lists(panel).items, stopped_selling(panel, sales)
+        self.allowed = Eligibility.for_lists(panel).items
+        self.stopped = stopped_selling(panel, sales) if stopped is None else stopped
         self.groups = _groups(panel, fills)
         self.sold, latest = np.diff(sales.start) > 0, sales.start[1:][np.diff(sales.start) > 0] - 1
         facts = np.zeros((len(self.sold), 7), "f")  # four counts, two ages and the price

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from nightfill.list_names import BASES
 from nightfill.models.data.arrays import Bools, Floats, Ints
 
-FOR_YOU, BUY_AGAIN, NEW_FOR_YOU = BASES = ("for_you", "buy_again", "new_for_you")
+FOR_YOU, BUY_AGAIN, NEW_FOR_YOU = BASES
 VARIED_STRETCH = 10
 
 

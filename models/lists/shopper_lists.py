@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 import pyarrow as pa
 
+from nightfill.list_names import BASES
 from nightfill.models.data.arrays import Bools, Ints, places_in_rows
 from nightfill.models.data.gaps import Fills
 from nightfill.models.data.interactions import Interactions
@@ -16,7 +17,7 @@ from nightfill.models.lists.arranging import fill_places, stopped_selling
 from nightfill.models.lists.due import Due
 from nightfill.models.lists.reasons import Reasons
 from nightfill.models.lists.records import Records, look_up
-from nightfill.models.lists.rule import BASES, BUY_AGAIN, FOR_YOU, NEW_FOR_YOU, Rule
+from nightfill.models.lists.rule import BUY_AGAIN, FOR_YOU, NEW_FOR_YOU, Rule
 from nightfill.models.ranking.baselines import BASELINES
 from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.ranker import Ranker, Ranking
@@ -48,7 +49,9 @@ class ShopperLists:
         self.night = max(night, panel.last_day)
         self.panel, self.baseline, self.extractor = panel, baseline, FeatureExtractor(panel)
         self.ranker = model and Ranker(model, panel, repeats, self.extractor)
-        self.baselines = {name: kind(panel, repeats) for name, kind in BASELINES.items()}
+        self.baselines = {
+            name: kind(panel, repeats, self.extractor.sales) for name, kind in BASELINES.items()
+        }
         self.stopped = stopped_selling(panel, self.extractor.sales)
 
     @cached_property

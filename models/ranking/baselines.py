@@ -16,26 +16,28 @@ from nightfill.models.ranking.ranker import Ranking
 class Trending:
     """The shop's current best sellers. A score is the item's share of recent sales."""
 
-    def __init__(self, panel: Interactions, repeats: bool = True) -> None:
+    def __init__(self, panel: Interactions, repeats: bool = True, sales: index.Sales | None = None) -> None:
+        """`sales` are the panel's own, if they have been indexed already."""
         self.eligible = Eligibility.for_lists(panel, repeats)
-        trend = index.trend(panel, index.sales(panel))
+        trend = index.trend(panel, sales or index.sales(panel))
         order = np.argsort(-trend, kind="stable")
         self.order = order[self.eligible.items[order]]
         self.shares = trend / max(float(trend.sum()), 1e-9)
 
     def among(self, allowed: Bools, repeats: bool = True) -> Self:
-        narrow = copy.copy(self)
-        narrow.eligible = replace(self.eligible.among(allowed), repeats=self.eligible.repeats and repeats)
-        narrow.order = self.order[allowed[self.order]]
-        return narrow
+        return self._selling(self.order[allowed[self.order]], self.shares, repeats)
 
     def with_trend(self, order: Ints, shares: Floats) -> Self:
         """As in another night, when only these items were on sale, and sold in this order."""
-        then = copy.copy(self)
-        then.order, then.shares = order, np.zeros_like(self.shares)
-        then.shares[order] = shares
-        then.eligible = replace(self.eligible, items=np.isin(np.arange(len(self.shares)), order))
-        return then
+        of_items = np.zeros_like(self.shares)
+        of_items[order] = shares
+        return self._selling(order, of_items)
+
+    def _selling(self, order: Ints, shares: Floats, repeats: bool = True) -> Self:
+        other, items = copy.copy(self), np.bincount(order, minlength=len(shares)) > 0
+        other.order, other.shares = order, shares
+        other.eligible = replace(self.eligible, items=items, repeats=self.eligible.repeats and repeats)
+        return other
 
     def recommend(self, data: Interactions, users: Ints, k: int) -> Ranking:
         """For those shoppers of `data`, which may be the panel or others of the same shop."""

@@ -4,6 +4,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from nightfill.list_names import BASES
 from nightfill.models.data.gaps import NO_FILLS
 from nightfill.models.features import pairs
 from nightfill.models.features.extractor import FeatureExtractor
@@ -12,7 +13,7 @@ from nightfill.models.lists.corrections import Corrections
 from nightfill.models.lists.due import Due
 from nightfill.models.lists.item_lists import DatedFills, ItemLists
 from nightfill.models.lists.records import Records
-from nightfill.models.lists.rule import BASES, Rule
+from nightfill.models.lists.rule import Rule
 from nightfill.models.lists.shopper_lists import ShopperLists
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.training.bundle import Bundle
