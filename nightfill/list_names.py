@@ -3,5 +3,5 @@
 from typing import Literal, get_args
 
 Base = Literal["for_you", "buy_again", "new_for_you"]
-BASES: tuple[Base, ...] = get_args(Base)
+BASES: tuple[str, ...] = get_args(Base)
 ITEM_LISTS = ("bought_together", "similar")
