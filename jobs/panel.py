@@ -25,12 +25,12 @@ from nightfill.storage.transaction import Transaction
 def add_nights_panel(home: Home, lake: Transaction) -> None:
     """Whichever step needs it first builds it."""
     if not lake.parts("panel"):
-        lake.append("panel", panel_of_night(home, lake).to_table())
+        lake.append("panel", panel_of_night(home, lake, nights_products(lake)).to_table())
 
 
-def panel_of_night(home: Home, lake: Snapshot) -> Interactions:
+def panel_of_night(home: Home, lake: Snapshot, products: Products) -> Interactions:
     """From the histories, for whoever comes when the stored one has been dropped."""
-    return _panel(home, lake, nights_products(lake), None, lake.night.day)
+    return _panel(home, lake, products, None, lake.night.day)
 
 
 def nights_products(lake: Snapshot) -> Products:

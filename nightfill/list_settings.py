@@ -4,8 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from nightfill.list_names import BASES as BASES
-from nightfill.list_names import ITEM_LISTS, Base
+from nightfill.list_names import BASES, ITEM_LISTS, Base
 from nightfill.section import Section
 
 LIST_NAME, MAX_K, MAX_LISTS = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$", 200, 100

@@ -27,7 +27,7 @@ def audience(home: Home, items: Sequence[str], category: str | None, size: int) 
     lake = home.lake.snapshot()
     night, products = lake.night, nights_products(lake)
     wanted = _wanted_products(products.items, items, category)
-    panel, model = panel_of_night(home, lake), Audience()
+    panel, model = panel_of_night(home, lake, products), Audience()
     if night.bundle:
         model = load_bundle(home, night.bundle).corrections.audience
     offered = np.asarray(pc.is_in(panel.catalog.ids, wanted))

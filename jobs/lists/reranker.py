@@ -19,7 +19,8 @@ class Reranker:
 
     def __init__(self, home: Home, version: str) -> None:
         lake = home.lake.snapshot()
-        panel, items = panel_of_night(home, lake), nights_products(lake).items
+        products = nights_products(lake)
+        panel, items = panel_of_night(home, lake, products), products.items
         model = load_bundle(home, version).served.bind(panel.catalog)
         self.ranker = Ranker(model, panel, home.settings.recommend.repeats == "auto")
         # Arrow would hash the whole catalog anew for each request.

@@ -2,7 +2,6 @@
 
 import errno
 import io
-import logging
 import os
 import signal
 import sys
@@ -27,7 +26,7 @@ from nightfill.cli import (
     upkeep,
     validate,
 )
-from nightfill.cli.common import HomeOption, visible
+from nightfill.cli.common import HomeOption, show_log, visible
 from nightfill.errors import NightfillError
 from nightfill.storage.address import parse_address
 
@@ -82,22 +81,10 @@ def _group_options(context: typer.Context, home: HomeOption = None) -> None:
         print(context.get_help())
 
 
-class _LogLines(logging.Handler):
-    """Writes to whatever stderr is now, so that a line lands above a progress bar."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(visible(record.getMessage()), file=sys.stderr)
-
-
 def run_app() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a title that the locale cannot spell is escaped
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Libraries stay quiet: on Ctrl-C, py4j would log tracebacks.
-    logging.getLogger().addHandler(logging.NullHandler())
-    log = logging.getLogger("nightfill")
-    log.addHandler(_LogLines())
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    show_log()
     try:
         code = app(prog_name="nightfill", standalone_mode=False)
         sys.stdout.flush()

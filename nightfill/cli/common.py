@@ -1,8 +1,10 @@
 """Options and output that the commands share."""
 
+import logging
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -60,3 +62,20 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     if title:
         console.print(Text(visible(title), "bold"), soft_wrap=True)
     console.print(table, "")
+
+
+class _LogLines(logging.Handler):
+    """Writes to whatever stderr is now, so that a line lands above a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(visible(record.getMessage()), file=sys.stderr)
+
+
+@cache
+def show_log() -> None:
+    # Libraries stay quiet: on Ctrl-C, py4j would log tracebacks.
+    logging.getLogger().addHandler(logging.NullHandler())
+    log = logging.getLogger("nightfill")
+    log.addHandler(_LogLines())
+    log.setLevel(logging.INFO)
+    log.propagate = False

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nightfill.cli.common import HomeOption, open_home
+from nightfill.cli.common import HomeOption, open_home, show_log
 
 
 def serve(
@@ -24,8 +24,8 @@ def serve(
     opened = open_home(home)
     with suppress(KeyboardInterrupt), listen(opened, host, port) as listener:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        news = f"Serving at {url} (the API is described at {url}/docs). Ctrl-C stops it."
-        serve_on(opened, listener, workers, lambda: print(news, flush=True))
+        print(f"Serving at {url} (the API is described at {url}/docs). Ctrl-C stops it.", flush=True)
+        serve_on(opened, listener, workers, show_log)
 
 
 COMMANDS = (serve,)

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from nightfill.database.timeline import Timeline, assumption, read_timeline
-from nightfill.list_settings import BASES
+from nightfill.list_names import BASES
 
 type Rows = Sequence[Row[Any]]
 

@@ -19,6 +19,12 @@ from nightfill.errors import NightfillError, first_line
 from nightfill.home import Home
 
 SIZE, BATCH_CALLS = 8, 32
+BATCHED = {
+    "suggestions",
+    "list",
+    "item_list",
+    "shopper",
+}  # the others may take long, and would hold up a batch
 PATIENCE_SECONDS, PERSONS_PATIENCE_SECONDS = 1.5, 10
 # Or a thread would wait for hours on a server that has vanished from the network.
 KEEPALIVES = {"keepalives_idle": 2, "keepalives_interval": 1, "tcp_user_timeout": 5000}
@@ -67,7 +73,7 @@ class Pool:
         Calls that arrive together share a statement, since a round trip costs more than a stored list does.
         """
         batch = self._gathering.get(function)
-        if batch is None or len(batch.calls) == BATCH_CALLS:
+        if batch is None or len(batch.calls) == BATCH_CALLS or function not in BATCHED:
             calls: list[Call] = []
             batch = self._gathering[function] = Batch(calls, asyncio.create_task(self._send(function, calls)))
         place = len(batch.calls)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from nightfill.home import Home
-from nightfill.list_settings import BASES
+from nightfill.list_names import BASES
 from nightfill.web.pool import Pool
 from nightfill.web.shapes import (
     History,

@@ -9,6 +9,7 @@ from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from nightfill.database.cluster import Cluster
@@ -30,7 +31,10 @@ def check_host(home: Home, host: str) -> None:
 
 
 def listen(home: Home, host: str, port: int) -> socket.socket:
+    """It starts the embedded Postgres too, so that requests can be answered."""
     check_host(home, host)
+    if home.settings.database.url is None:
+        Cluster(home.root).start()
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -39,12 +43,10 @@ def listen(home: Home, host: str, port: int) -> socket.socket:
         ) from None
 
 
-def serve_on(home: Home, listener: socket.socket, workers: int, announce: Callable[[], None]) -> None:
-    """Until a signal ends it."""
-    if home.settings.database.url is None:
-        Cluster(home.root).start()
+def serve_on(home: Home, listener: socket.socket, workers: int, show_log: Callable[[], None]) -> None:
+    """Until a signal ends it. Each worker calls `show_log` as it starts."""
     config = uvicorn.Config(
-        partial(_worker_app, home),
+        partial(_worker_app, home, show_log),
         factory=True,
         workers=workers,
         http=BoundedHttp,
@@ -58,18 +60,22 @@ def serve_on(home: Home, listener: socket.socket, workers: int, announce: Callab
         timeout_worker_healthcheck=60,  # a busy machine starts one slowly
     )
     if workers == 1:
-        config.load()
-        announce()
         uvicorn.Server(config).run([listener])
     else:
         with shared_metrics():
-            announce()
-            Multiprocess(config, [listener]).run()
+            (supervisor := Multiprocess(config, [listener])).run()
+        if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+            raise NightfillError("A worker could not start.")
 
 
-def _worker_app(home: Home) -> FastAPI:
+def _worker_app(home: Home, show_log: Callable[[], None]) -> FastAPI:
+    show_log()
     end_with_parent()
-    app = create_app(home, _token(home))
+    try:
+        app = create_app(home, _token(home))
+    except NightfillError as error:
+        logging.getLogger(__name__).error("%s", error)
+        sys.exit(STARTUP_FAILURE)  # with any other code it would be started again for ever
     gc.freeze()  # or each full collection would stop all requests to walk through every imported module
     sys.setswitchinterval(0.0005)  # a prediction's thread would hold up each step of a request for 5 ms
     return app

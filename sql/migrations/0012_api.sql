@@ -1,4 +1,5 @@
 -- For the functions in sql/serve, which each publish puts in place.
+DROP SCHEMA IF EXISTS nightfill_api CASCADE; -- as when someone has dropped only the other two, to start afresh
 CREATE SCHEMA nightfill_api;
 COMMENT ON SCHEMA nightfill_api IS 'The queries of the HTTP API. They read only the views, and may change in any release.';
 
