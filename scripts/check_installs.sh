@@ -26,7 +26,7 @@ uv pip install --quiet --python lowest dist/*.whl
 demo lowest
 if [ $# -gt 0 ]; then
     uv pip install --quiet --python lowest aiosmtpd httpx hypothesis pytest pytest-xdist xlsxwriter
-    (cd source && ../lowest/bin/python -m pytest "$@")
+    (cd source && "$folder/lowest/bin/python" -m pytest "$@")
 fi
 
 new newest
