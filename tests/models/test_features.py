@@ -251,7 +251,7 @@ def test_every_feature_matches_a_plain_count(seed):
     columns = (np.arange(len(data)), data.user, data.item, data.day, data.kind, data.session, data.price)
     entries, users, varied = list(map(Entry, *(c.tolist() for c in columns))), np.array([0, 3, 7]), set()
     for gaps in (Gaps.between_sessions(data, users), Gaps.still_open(data, users)):
-        for gap, (items, rows) in enumerate(zip(*extract(data, data, gaps), strict=True)):
+        for gap, (items, rows, _) in enumerate(zip(*extract(data, data, gaps), strict=True)):
             reference = Reference(entries, texts, *(int(column[gap]) for column in vars(gaps).values()))
             assert sorted(items[items >= 0]) == list(range(12))
             for item, row in zip(items[:12], rows, strict=False):
