@@ -9,7 +9,7 @@ from nightfill.models.features import columns as c
 
 # Added before the logarithm: below these, a count is as good as zero.
 FLOORS = torch.full((c.FEATURES,), 0.03)
-FLOORS[c.COUNTED :] = 1
+FLOORS[c.COUNTED :] = 1  # which leaves the learned parts' columns at zero
 FLOORS[c.ALIKE : c.ALIKE_SHOPPERS] = 2e-4
 FLOORS[[c.FOLLOWS, c.PRECEDES, c.GAP_ALIKE, c.GAP_IN_STEP]] = 3e-3
 FLOORS[[c.OWN_COUNT, c.OWN_PREVIOUS, c.OWN_NEXT, c.SHOP_INSIDE, c.SHOP_DAYS_UNTIL, c.SHOP_AGE]] = 0.3

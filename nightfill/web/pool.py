@@ -19,12 +19,8 @@ from nightfill.errors import NightfillError, first_line
 from nightfill.home import Home
 
 SIZE, BATCH_CALLS = 8, 32
-BATCHED = {
-    "suggestions",
-    "list",
-    "item_list",
-    "shopper",
-}  # the others may take long, and would hold up a batch
+# The other functions may take long, and would hold up a batch.
+BATCHED = {"suggestions", "list", "item_list", "shopper"}
 PATIENCE_SECONDS, PERSONS_PATIENCE_SECONDS = 1.5, 10
 # Or a thread would wait for hours on a server that has vanished from the network.
 KEEPALIVES = {"keepalives_idle": 2, "keepalives_interval": 1, "tcp_user_timeout": 5000}
