@@ -19,13 +19,14 @@ def serve(
     ] = 1,
 ) -> None:
     """Serve the HTTP API, and a page to look at it all, until Ctrl-C."""
-    from nightfill.web.server import listen, serve_on
+    from nightfill.web.server import listen, prepare, serve_on
 
     opened = open_home(home)
     with suppress(KeyboardInterrupt), listen(opened, host, port) as listener:
+        config = prepare(opened, workers, show_log)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"Serving at {url} (the API is described at {url}/docs). Ctrl-C stops it.", flush=True)
-        serve_on(opened, listener, workers, show_log)
+        serve_on(listener, config)
 
 
 COMMANDS = (serve,)

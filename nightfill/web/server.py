@@ -31,10 +31,7 @@ def check_host(home: Home, host: str) -> None:
 
 
 def listen(home: Home, host: str, port: int) -> socket.socket:
-    """It starts the embedded Postgres too, so that requests can be answered."""
     check_host(home, host)
-    if home.settings.database.url is None:
-        Cluster(home.root).start()
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -43,8 +40,10 @@ def listen(home: Home, host: str, port: int) -> socket.socket:
         ) from None
 
 
-def serve_on(home: Home, listener: socket.socket, workers: int, show_log: Callable[[], None]) -> None:
-    """Until a signal ends it. Each worker calls `show_log` as it starts."""
+def prepare(home: Home, workers: int, show_log: Callable[[], None]) -> uvicorn.Config:
+    """One worker is made here and now. Several are made as they start, and each calls `show_log`."""
+    if home.settings.database.url is None:
+        Cluster(home.root).start()
     config = uvicorn.Config(
         partial(_worker_app, home, show_log),
         factory=True,
@@ -60,6 +59,13 @@ def serve_on(home: Home, listener: socket.socket, workers: int, show_log: Callab
         timeout_worker_healthcheck=60,  # a busy machine starts one slowly
     )
     if workers == 1:
+        config.load()
+    return config
+
+
+def serve_on(listener: socket.socket, config: uvicorn.Config) -> None:
+    """Until a signal ends it."""
+    if config.workers == 1:
         uvicorn.Server(config).run([listener])
     else:
         with shared_metrics():
