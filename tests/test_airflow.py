@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
@@ -130,7 +131,14 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
             "to_date": f"{old + timedelta(days=1)}T23:59Z",
         }
         api.call(f"/api/v2/dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"day": str(old)}})
-        api.call("/api/v2/backfills", {"dag_id": NIGHTLY, **week_ago})
+        for attempt in range(10):
+            try:
+                api.call("/api/v2/backfills", {"dag_id": NIGHTLY, **week_ago})
+                break
+            except HTTPError as error:
+                if error.code != 503 or attempt == 9:  # Airflow's answer while its SQLite is locked
+                    raise
+                time.sleep(1)
         assert api.wait_for_runs(5) == [
             (NIGHTLY, "scheduled"),
             (WEEKLY, "asset_triggered"),
