@@ -18,6 +18,7 @@ from pyspark.sql import SparkSession
 
 from nightfill.errors import NightfillError, first_line
 from nightfill.settings import Spark
+from nightfill.storage.bucket import objects
 from nightfill.storage.temporary import temporary_store
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,10 @@ def start(settings: Spark) -> SparkSession:
     if fixed := sorted(options.keys() & REQUIRED.keys()):
         raise NightfillError(f"Nightfill's tables depend on {fixed[0]}. Take it out of spark.options.")
     if settings.address.startswith("local"):
-        return _driver(settings.address, settings.memory, **options)
+        local = _driver(settings.address, settings.memory, **options)
+        # Java keeps the environment that it started with, and a notebook may set credentials after that.
+        local.sparkContext.environment.update(objects.variables())
+        return local
 
     def tried() -> SparkSession:
         if settings.is_connect:

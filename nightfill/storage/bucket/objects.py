@@ -35,6 +35,12 @@ def patience() -> int:
     return int(text)
 
 
+def variables() -> dict[str, str]:
+    """The part of the environment that says where a store is and who asks."""
+    prefixes = ("AWS_", "GOOGLE_", "AZURE_", PATIENCE)
+    return {name: text for name, text in os.environ.items() if name.startswith(prefixes)}
+
+
 def head(path: BucketPath) -> ObjectMeta | None:
     with suppress(FileNotFoundError), _request(path) as client:
         return obstore.head(client, path.key)
@@ -107,7 +113,7 @@ def delete(folder: BucketPath, keys: Sequence[str]) -> None:
 def _request(path: BucketPath) -> Iterator[ObjectStore]:
     """The library's messages quote the server, which may echo a key or a token. Only their codes pass."""
     try:
-        yield _client(path.bucket, patience(), os.getpid(), *filter(_is_for_a_store, os.environ.items()))
+        yield _client(path.bucket, patience(), os.getpid(), *variables().items())
     except FileNotFoundError, exceptions.NotFoundError:
         raise FileNotFoundError(f"{path} is missing") from None
     except exceptions.PreconditionError, exceptions.AlreadyExistsError:
@@ -129,10 +135,6 @@ def _cause(error: Exception) -> str:
         f"cannot be reached{said}. Check the endpoint, the region and the credentials, "
         "and run the command again once the store answers."
     )
-
-
-def _is_for_a_store(variable: tuple[str, str]) -> bool:
-    return variable[0].startswith(("AWS_", "GOOGLE_", "AZURE_"))
 
 
 @cache
