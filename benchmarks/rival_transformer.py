@@ -20,7 +20,7 @@ from benchmarks.rival_models import Rows, Scorer, rival
 from nightfill.models.data.arrays import Floats, Ints
 
 LAYERS = {"SASRec": SASRecTransformerLayers, "eSASRec": LiGRLayers}
-NEGATIVES, LISTED, LEAST_WEIGHT = 256, 300, 0.02
+NEGATIVES, LISTED, LEAST_WEIGHT, BATCH_PLACES = 256, 300, 0.02, 1280
 
 logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
 warnings.filterwarnings("ignore", module="rectools|pytorch_lightning|pydantic")
@@ -91,6 +91,7 @@ def _model(window: int, layers: str) -> SASRecModel:
         n_heads=2,
         n_factors=64,
         session_max_len=window,
+        batch_size=BATCH_PLACES // window,  # or a shop of few shoppers with long histories gets too few steps
         lr=1e-2,
         transformer_layers_type=LAYERS[layers],
         lightning_module_type=SharedNegatives,
