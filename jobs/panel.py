@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -16,10 +17,13 @@ from nightfill.jobs.products import Products
 from nightfill.models.data.catalog import Catalog
 from nightfill.models.data.interactions import HISTORY_COLUMNS, LEDGER_COLUMNS, Interactions, to_date, to_day
 from nightfill.models.data.panel import panel
+from nightfill.models.features.recent import WholeShop
 from nightfill.storage.schemas import HISTORIES
-from nightfill.storage.shopper_table import ShopperTable
+from nightfill.storage.shopper_table import ShopperTable, shards, shoppers_with
 from nightfill.storage.snapshot import Snapshot
 from nightfill.storage.transaction import Transaction
+
+SHARD_EVENTS = 2_000_000
 
 
 def add_nights_panel(home: Home, lake: Transaction) -> None:
@@ -28,9 +32,20 @@ def add_nights_panel(home: Home, lake: Transaction) -> None:
         lake.append("panel", panel_of_night(home, lake, nights_products(lake)).to_table())
 
 
+def add_recent_panel(home: Home, lake: Transaction) -> None:
+    """Only a bundle reads it, and only where the night's panel is a sample."""
+    if lake.night.bundle and lake.parts("panel", pc.field("share") < 1):
+        sample = nights_panel(lake)
+        recent = _whole_shop(home, lake, nights_products(lake), sample).recent(sample)
+        lake.append("recent_panel", recent.to_table())
+
+
 def panel_of_night(home: Home, lake: Snapshot, products: Products) -> Interactions:
     """From the histories, for whoever comes when the stored one has been dropped."""
-    return _panel(home, lake, products, None, lake.night.day)
+    data = _panel(home, lake, products, None, lake.night.day)
+    if not _is_sample(data):
+        return data
+    return replace(data, recent=lambda sample: _whole_shop(home, lake, products, sample).recent(sample))
 
 
 def nights_products(lake: Snapshot) -> Products:
@@ -39,7 +54,12 @@ def nights_products(lake: Snapshot) -> Products:
 
 def nights_panel(lake: Snapshot) -> Interactions:
     catalog = Catalog.from_table(nights_products(lake).as_items())
-    return Interactions.from_table(lake.dataset("panel").to_table(), catalog)
+
+    def stored(table: str) -> Interactions:
+        return Interactions.from_table(lake.dataset(table).to_table(), catalog)
+
+    data = stored("panel")
+    return replace(data, recent=lambda _: stored("recent_panel")) if lake.parts("recent_panel") else data
 
 
 def training_panel(home: Home, day: date) -> Interactions:
@@ -51,7 +71,10 @@ def panel_and_products(home: Home, day: date) -> tuple[Interactions, Products]:
     with pinned_histories(home, day) as lake:
         items = items_on(home, lake, day).table
         stock = stock_history(lake, items, home.settings.input.catalog_layout().full)
-        return _panel(home, lake, Products(items), stock, day), Products(items)
+        data = _panel(home, lake, products := Products(items), stock, day)
+        if _is_sample(data):
+            data = replace(data, recent=_whole_shop(home, lake, products, data).recent)
+        return data, products
 
 
 @contextmanager
@@ -64,9 +87,11 @@ def pinned_histories(home: Home, day: date) -> Iterator[Snapshot]:
         yield lake
 
 
-def history_rows(lake: Snapshot, products: Products, where: pc.Expression) -> pa.RecordBatchReader:
+def history_rows(
+    lake: Snapshot, products: Products, where: pc.Expression, shard: pa.Table | None = None
+) -> pa.RecordBatchReader:
     columns = [*HISTORY_COLUMNS, *LEDGER_COLUMNS, "price"]
-    batches = ShopperTable(lake, "histories").scan(None, columns, where)
+    batches = ShopperTable(lake, "histories").scan(shard, columns, where)
     tables = (products.of(pa.table(batch)) for batch in batches)
     schema = pa.schema(map(HISTORIES.field, columns))
     return pa.RecordBatchReader.from_batches(
@@ -84,3 +109,15 @@ def _panel(home: Home, lake: Snapshot, products: Products, stock: pa.Table | Non
     days, counts = np.unique(data.day, return_counts=True)
     last = last_trading_day(dict(zip(map(to_date, days), counts.tolist(), strict=True)))
     return data.through(to_day(last)) if last and to_day(last) < data.last_day else data
+
+
+def _is_sample(data: Interactions) -> bool:
+    return data.share < 1 and len(data) > 0
+
+
+def _whole_shop(home: Home, lake: Snapshot, products: Products, sample: Interactions) -> WholeShop:
+    pieces = shards(ShopperTable(lake, "histories").index(), shoppers_with(lake, SHARD_EVENTS))
+    known = pc.field("day") <= to_date(sample.last_day)
+    histories = (history_rows(lake, products, known, shard).read_all() for shard in pieces)
+    logs = (sample.others(history).through(sample.last_day) for history in histories)
+    return WholeShop(logs, home.settings.compute.panel_events)

@@ -1,5 +1,6 @@
 """A shop's events as arrays: one entry per shopper, day and item, in each shopper's time order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -52,6 +53,7 @@ class Interactions:
     share: float = 1.0  # of the shop's shoppers
     ledger: Ledger | None = None
     reversals: Entries | None = None  # what shoppers returned or cancelled, in no order
+    recent: "Callable[[Interactions], Interactions] | None" = None  # of a sample: see `for_lists`
 
     @classmethod
     def from_history(cls, history: pa.Table, catalog: Catalog) -> Self:
@@ -116,6 +118,10 @@ class Interactions:
         """The interactions of some shoppers of the same shop, whether these have them or not."""
         return replace(self.from_history(history, self.catalog), predicts_purchases=self.predicts_purchases)
 
+    def for_lists(self) -> "Interactions":
+        """What this night's lists are counted from: itself or, for a sample, the shop's latest shoppers."""
+        return self.recent(self) if self.recent else self
+
     def numbers(self, user_ids: pa.Array) -> Ints:
         """Of those shoppers in this log, or -1."""
         if not len(self.user_ids):
@@ -128,8 +134,9 @@ class Interactions:
         return len(self.item)
 
     def where(self, keep: Bools | Ints) -> Self:
-        """Those entries alone. Shoppers and items keep their numbers."""
-        return replace(self, ledger=None, **{name: getattr(self, name)[keep] for name in Entries._fields})
+        """Those entries alone, with nothing that tells of others. Shoppers and items keep their numbers."""
+        kept = {name: getattr(self, name)[keep] for name in Entries._fields}
+        return replace(self, ledger=None, recent=None, **kept)
 
     def before(self, day: int) -> Self:
         """What was known when that day's lists were made: the earlier entries, and that night's stock."""
@@ -142,7 +149,7 @@ class Interactions:
         else:
             past = self.where(self.day <= night)
         known = self.reversals and self.reversals.where(self.reversals.day <= night)
-        return replace(past, reversals=known)
+        return replace(past, reversals=known, recent=self.recent)
 
     @cached_property
     def last_day(self) -> int:

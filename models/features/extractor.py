@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,12 +15,13 @@ from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features import columns as c
 from nightfill.models.features import index
+from nightfill.models.features.breadth import WIDE, Breadth
 from nightfill.models.features.index import Histories, Sales, Words, compiled
 from nightfill.models.features.linear import Linear, ease
 from nightfill.models.features.neighbours import LIKENESS_COLUMNS, count_adjacent, count_neighbours
 from nightfill.models.features.own import count_own
 from nightfill.models.features.prices import describe_prices
-from nightfill.models.features.selector import CANDIDATES, select_candidates
+from nightfill.models.features.selector import select_candidates
 from nightfill.models.features.shop import describe_intervals, describe_sales, sample_traffic
 from nightfill.models.features.tally import Gap, Tally, unsigned
 from nightfill.models.features.text import describe_words, match_titles
@@ -29,9 +30,9 @@ _COUNTERS = ThreadPoolExecutor()
 
 
 class Candidates(NamedTuple):
-    items: Ints  # [gaps, CANDIDATES], padded with -1
-    counts: Floats  # [gaps, CANDIDATES, FEATURES], with zeros in the learned parts' columns
-    reason_items: Ints  # [gaps, CANDIDATES]: an item of the shopper's that another buyer also took, or -1
+    items: Ints  # [gaps, candidates], padded with -1
+    counts: Floats  # [gaps, candidates, FEATURES], with zeros in the learned parts' columns
+    reason_items: Ints  # [gaps, candidates]: an item of the shopper's that another buyer also took, or -1
 
 
 class Workspace(NamedTuple):
@@ -64,24 +65,31 @@ class FeatureExtractor:
         self.trending = np.argsort(-index.trend(panel, self.sales), kind="stable")
         self.free_workspaces: list[Workspace] = []
 
+    def for_lists(self) -> "FeatureExtractor":
+        return self._of_recent if self.panel.recent else self
+
+    @cached_property
+    def _of_recent(self) -> "FeatureExtractor":
+        return FeatureExtractor(self.panel.for_lists())
+
     def extract(
         self,
         data: Interactions,
         gaps: Gaps,
-        in_panel: Ints,
         suggested: Ints,
         eligible: Eligibility,
         share: float | None = None,
+        breadth: Breadth = WIDE,
     ) -> Candidates:
-        """`in_panel` numbers the log's shoppers as the panel does, so that none is their own neighbour.
+        """`suggested` [gaps, n] join the candidates if they are eligible.
 
-        `suggested` [gaps, n] join the candidates if they are eligible.
         Counts are scaled to what a panel with that `share` of the shop would give.
         """
-        items, reason_items = np.full((2, len(gaps), CANDIDATES), -1, np.int32)
-        counts = np.zeros((len(gaps), CANDIDATES, c.FEATURES), np.float32)
+        items, reason_items = np.full((2, len(gaps), breadth.candidates), -1, np.int32)
+        counts = np.zeros((len(gaps), breadth.candidates, c.FEATURES), np.float32)
         start, stop = data.start[gaps.user], data.start[gaps.user + 1]
-        places = np.stack([in_panel[gaps.user], start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
+        in_panel = self.panel.numbers(data.user_ids.take(gaps.user))  # so that none is their own neighbour
+        places = np.stack([in_panel, start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
         stands_for = (share or self.panel.share) / self.panel.share
         shop = (*logs, self.sales, self.titles, self.categories, self.trending[eligible.items[self.trending]])
@@ -96,7 +104,7 @@ class FeatureExtractor:
                 workspace = self.free_workspaces.pop()
             except IndexError:
                 workspace = Workspace.new(self.panel)
-            _extract(*shop, eligible.items, eligible.repeats, stands_for, workspace, *part)
+            _extract(*shop, eligible.items, eligible.repeats, stands_for, breadth, workspace, *part)
             self.free_workspaces.append(workspace)
 
         list((_COUNTERS.map if threads > 1 else map)(count, *parts))
@@ -114,6 +122,7 @@ def _extract(
     allowed: Bools,
     repeats: bool,
     stands_for: float,
+    breadth: Breadth,
     workspace: Workspace,
     places: Ints,
     suggested: Ints,
@@ -124,15 +133,15 @@ def _extract(
     tally, likeness, profile = workspace
     for row in range(len(places)):
         user, start, cut, stop, first, last = places[row]
-        gap = Gap(user, start, cut, stop, first, last, stands_for)
+        gap = Gap(user, start, cut, stop, first, last, stands_for, breadth)
         count_own(data, gap, tally)
         count_neighbours(data, panel, sales, gap, tally, likeness)
         count_adjacent(data, panel, sales, gap, tally)
         match_titles(data, titles, gap, tally)
         sample_traffic(sales, gap, tally)
 
-        items, out = select_candidates(tally, suggested[row], trending, allowed, repeats), out_counts[row]
-        out_items[row, : len(items)] = items
+        items = select_candidates(tally, breadth.candidates, suggested[row], trending, allowed, repeats)
+        out_items[row, : len(items)], out = items, out_counts[row]
         _hand_over(tally, items, out, out_reason_items[row])
         afters = describe_sales(data, sales, gap, items, out)
         describe_intervals(sales, gap, items, out)

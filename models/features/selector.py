@@ -4,11 +4,13 @@ import numpy as np
 
 from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.features import columns as c
+from nightfill.models.features.breadth import WIDE
 from nightfill.models.features.index import compiled
 from nightfill.models.features.tally import Tally, largest, touch
 
-CANDIDATES = 384
+CANDIDATES = WIDE.candidates
 # Each column in turn adds its best items that are not yet candidates. Best sellers fill what is left.
+# With fewer candidates, the quotas shrink in proportion.
 QUOTAS = (
     (c.OWN_FAR, 110),
     (c.OWN_VIEWED, 20),
@@ -24,19 +26,23 @@ QUOTAS = (
 
 
 @compiled
-def select_candidates(tally: Tally, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool) -> Ints:
-    """Up to CANDIDATES items: the `suggested`, then each column's quota, then the `trending`."""
-    counts, chosen = tally.counts, np.empty(CANDIDATES, np.int64)
+def select_candidates(
+    tally: Tally, most: int, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool
+) -> Ints:
+    """That many items at `most`: the `suggested`, then each column's quota, then the `trending`."""
+    counts, chosen = tally.counts, np.empty(most, np.int64)
     count = _admit(tally, chosen, 0, suggested, allowed, repeats)
     pool = tally.touched[1 : tally.touched[0] + 1]
     still_open = np.empty(len(pool), np.float32)
     for place, item in enumerate(pool):
         still_open[place] = _is_open(counts, place + 1, allowed[item], repeats)
     for column, quota in QUOTAS:
-        best = largest(counts[column][1 : len(pool) + 1] * still_open, min(quota, CANDIDATES - count))
+        best = largest(
+            counts[column][1 : len(pool) + 1] * still_open, min(quota * most // CANDIDATES, most - count)
+        )
         still_open[best] = 0
         count = _admit(tally, chosen, count, pool[best], allowed, repeats)
-        if count == CANDIDATES:
+        if count == most:
             break
     return chosen[: _admit(tally, chosen, count, trending, allowed, repeats)]
 

@@ -14,7 +14,6 @@ from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import NO_FILLS, Fills, Gaps
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features.linear import Linear
-from nightfill.models.features.selector import CANDIDATES
 from nightfill.models.networks.predictor import Predictor, top
 from nightfill.models.ranking.sample import IMPOSSIBLE
 
@@ -46,7 +45,7 @@ def read_network(predictor: Predictor, request: Request, nominees: int) -> Itera
         logits = predictor.logits_of(states[rows], items.clamp(min=0))
         log_shares = logits.masked_fill(items < 0, IMPOSSIBLE).log_softmax(1).clamp(min=UNLIKELY)
         # Zero is then an even share, which is all that can be said where the network is not read.
-        return torch.stack([log_shares + math.log(CANDIDATES), predictor.unknown[items].float()], 2)
+        return torch.stack([log_shares + math.log(items.shape[1]), predictor.unknown[items].float()], 2)
 
     for rows in batches:
         users = gaps.user[rows]

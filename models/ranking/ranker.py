@@ -70,7 +70,7 @@ class Ranker:
     ) -> None:
         """`repeats` is the shop's setting. `extractor` is the panel's own, if there is one already."""
         self.model, self.data, self.panel = model, panel, panel
-        self.extractor, self.in_panel = extractor or FeatureExtractor(panel), np.arange(len(panel.user_ids))
+        self.extractor = extractor or FeatureExtractor(panel)
         self.for_fills, self.for_lists = Eligibility.for_fills(panel), Eligibility.for_lists(panel, repeats)
         self._predictor = cache(lambda name: Predictor(getattr(model, name)))
         self._titles = cache(model.title_likeness)
@@ -79,7 +79,7 @@ class Ranker:
     def for_others(self, data: Interactions) -> Self:
         """For other shoppers of the same shop. It shares this one's counts and item tables."""
         ranker = copy.copy(self)
-        ranker.data, ranker.in_panel = data, self.panel.numbers(data.user_ids)
+        ranker.data = data
         return ranker
 
     def among(self, allowed: Bools) -> Self:
@@ -155,7 +155,10 @@ class Ranker:
     def examples(self, cases: Cases, blend: Blend, fills: Fills | None) -> Examples:
         """Inputs with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
         # Filled in place: batches that were kept and then joined would take twice the memory.
-        device, shape = self.model.device, (len(cases), CANDIDATES)
+        device, shape = (
+            self.model.device,
+            (len(cases), self.model.recipe.breadth(fills is not None).candidates),
+        )
         items = torch.empty(shape, dtype=torch.int32)
         features = torch.empty(*shape, c.FEATURES, dtype=torch.half, device=device)
         done = 0
@@ -186,19 +189,21 @@ class Ranker:
         The candidates' counts are overwritten, to spare a copy.
         """
         include = np.zeros((len(gaps), 0), np.int64) if include is None else include
-        eligible = self.for_fills if fills is None else self.for_lists
-        device = self.model.device
-        size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        still_open = fills is not None
+        eligible = self.for_lists if still_open else self.for_fills
+        device, breadth = self.model.device, self.model.recipe.breadth(still_open)
+        share = None if still_open else self.model.share  # the lists' panel does not thin out as a shop grows
+        size = (CPU_BATCH if device.type == "cpu" else GPU_BATCH) * CANDIDATES // breadth.candidates
         batches = [slice(done, done + size) for done in range(0, len(gaps), size)]
         # Beside a scorer, the shopper's own items are candidates anyway.
         nominable = replace(eligible, repeats=eligible.repeats and not blend.scorer)
         request = Request(self.data, gaps, batches, fills or NO_FILLS, nominable)
-        readers = [self._read(part, blend, request, still_open=fills is not None) for part in blend.parts]
+        with self._making_parts:
+            extractor = self.extractor.for_lists() if still_open else self.extractor
+            readers = [self._read(part, blend, request, extractor, still_open) for part in blend.parts]
         for rows, *readings in zip(batches, *readers, strict=True):
             suggested = np.hstack([include[rows], *(reading.nominees for reading in readings)])
-            candidates = self.extractor.extract(
-                self.data, gaps[rows], self.in_panel, suggested, eligible, self.model.share
-            )
+            candidates = extractor.extract(self.data, gaps[rows], suggested, eligible, share, breadth)
             candidates.items[:] = eligible.without_given_up(self.data, gaps.user[rows], candidates.items)
             items = torch.as_tensor(candidates.items, device=device).long()
             features = logarithms(torch.as_tensor(candidates.counts, device=device))
@@ -206,14 +211,17 @@ class Ranker:
                 features[..., c.PARTS[part]] = reading.describe(items)
             yield candidates, Inputs(features, items >= 0)
 
-    def _read(self, part: str, blend: Blend, request: Request, still_open: bool) -> Iterator[Reading]:
-        nominees = self.model.recipe.nominees if blend.scorer else NETWORK_CANDIDATES
-        with self._making_parts:
-            if part in NETWORKS:
-                return read_network(self._predictor(part), request, nominees)
-            if part == "titles":
-                return read_linear(self._titles(), request, nominees)
-            return read_linear(self.extractor.linear(still_open, self.model.device), request, 2 * nominees)
+    def _read(
+        self, part: str, blend: Blend, request: Request, extractor: FeatureExtractor, still_open: bool
+    ) -> Iterator[Reading]:
+        recipe = self.model.recipe
+        nominees = recipe.nominees if blend.scorer else NETWORK_CANDIDATES
+        nominees = nominees * recipe.breadth(still_open).candidates // CANDIDATES
+        if part in NETWORKS:
+            return read_network(self._predictor(part), request, nominees)
+        if part == "titles":
+            return read_linear(self._titles(), request, nominees)
+        return read_linear(extractor.linear(still_open, self.model.device), request, 2 * nominees)
 
 
 def _ranking(candidates: Candidates, inputs: Inputs, log_shares: Tensor, slots: Tensor) -> Ranking:

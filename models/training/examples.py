@@ -81,8 +81,8 @@ def night_examples(model: Model, nights: Iterable[Cases], repeats: bool) -> Iter
     for cases in nights:
         data = cases.data
         if week != (week := data.last_day // 7 * 7):
-            linear = cache(partial(ease, data.through(week)))
-        ranker = Ranker(model, data, repeats, FeatureExtractor(data, linear))
+            linear = cache(partial(ease, data.through(week).for_lists()))
+        ranker = Ranker(model, data, repeats, FeatureExtractor(data.for_lists(), linear))
         yield cases, ranker.examples(cases, model.next_blend, NO_FILLS)
 
 

@@ -228,6 +228,7 @@ DERIVED = {
     "assignments": ASSIGNMENTS,
     "experiment": EXPERIMENT,
     "panel": PANEL,  # from `enrich` until `recommend`
+    "recent_panel": PANEL,  # a large shop's, only while `recommend` runs
     "fills": FILLS,
     "fills_index": SHOPPER_INDEX,
     "recommendations": RECOMMENDATIONS,

@@ -241,8 +241,8 @@ def random_shop(seed):
 
 
 def extract(panel, data, gaps, share=None):
-    in_panel, nothing = panel.numbers(data.user_ids), np.zeros((len(gaps), 0), int)
-    return FeatureExtractor(panel).extract(data, gaps, in_panel, nothing, Eligibility.for_fills(panel), share)
+    nothing = np.zeros((len(gaps), 0), int)
+    return FeatureExtractor(panel).extract(data, gaps, nothing, Eligibility.for_fills(panel), share)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,16 +1,20 @@
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
 from nightfill.models.data.gaps import Gaps
+from nightfill.models.data.interactions import to_date
 from nightfill.models.data.panel import panel
 from nightfill.models.features import columns as c
+from nightfill.models.features.recent import RECENT_ENTRIES, WholeShop
 from nightfill.models.ranking.ranker import Ranker
 from nightfill.models.training.bundle import Bundle
 from tests.support.logs import make_history
-from tests.support.recipes import CPU
+from tests.support.recipes import CPU, answers, train_quickly
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +74,41 @@ def test_a_stored_bundle_reads_half_a_panel_at_the_scale_that_it_was_trained_on(
             next(ranker.batches(model.gap_blend, gaps, None))[1].features[:, 0, c.GAP_TRAFFIC].exp().numpy()
         )
     assert traffic[1] == pytest.approx(traffic[0], rel=0.2)
+
+
+def with_recent(events, data, limit, cuts=()):
+    """A sample of the shop, which is read in shards that end at those shoppers."""
+    ids = np.split(data.user_ids.to_numpy(zero_copy_only=False), cuts)
+    shards = (data.others(events.filter(pc.field("user_id").isin(pa.array(some, "string")))) for some in ids)
+    return replace(panel(events.to_reader(), data.catalog, limit), recent=WholeShop(shards, limit).recent)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_recent_panel_has_the_last_entries_of_the_last_shoppers_as_of_any_night(events, data, seed):
+    random, limit = np.random.default_rng(seed), len(events) // 5
+    night = data.last_day - random.integers(0, 15)
+    cuts = np.sort(random.integers(0, len(data.user_ids), 3))
+    recent = with_recent(events, data, limit, cuts).through(night).for_lists()
+
+    histories = {user: list(own) for user, own in groupby(entries(data.through(night)), lambda e: e[0])}
+    chosen = recent.user_ids.to_pylist()
+    assert entries(recent) == [
+        entry for user in sorted(chosen) for entry in histories[user][-RECENT_ENTRIES:]
+    ]
+    assert limit - RECENT_ENTRIES < len(recent) <= limit
+    last_visits = {user: own[-1][2] for user, own in histories.items()}
+    assert min(map(last_visits.pop, chosen)) >= max(last_visits.values())
+
+
+def test_a_large_shop_trains_on_the_recent_panel_and_no_later_day_reaches_it(events, data):
+    night, limit = data.last_day - 5, len(events) // 2
+    past = events.filter(pc.field("day") <= to_date(night))
+    sample = with_recent(events, data, limit).through(night)
+    unspoiled = replace(sample, recent=WholeShop([data.others(past)], limit).recent)
+    model = train_quickly(sample).bundle.served
+    assert answers(model, sample) == answers(train_quickly(unspoiled).bundle.served, unspoiled)
+
+    fills, lists = (slice(0, 3), slice(3, None))
+    of_sample_alone = answers(model, sample.where(np.ones(len(sample), bool)))
+    assert answers(model, sample)[fills] == of_sample_alone[fills]
+    assert answers(model, sample)[lists] != of_sample_alone[lists]
