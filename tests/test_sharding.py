@@ -5,9 +5,11 @@ import uuid
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import torch
 
+from nightfill.jobs import panel
 from nightfill.jobs.nightly import sharding
 from nightfill.jobs.nightly.enrich import enrich
 from nightfill.jobs.nightly.recommend import recommend
@@ -23,6 +25,7 @@ from tests.support.recipes import QUICK
 pytestmark = pytest.mark.spark
 
 EVENTS, LAST_DAY = pa.concat_tables(SHOP.logs()), SHOP.last_day
+LAST_VISITORS = set(EVENTS.filter(pc.field("timestamp").cast(pa.date32()) == LAST_DAY)["user_id"].to_pylist())
 
 
 def night(home, **sections):
@@ -48,10 +51,25 @@ def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_ever
     assert night(home) == whole and torch.get_num_threads() == 2
     torch.set_num_threads(1)
 
-    fills, lists = night(home, compute=Compute(panel_events=len(EVENTS) // 3))
+    monkeypatch.setattr(panel, "SHARD_EVENTS", len(EVENTS) // 4)
+    large = {"compute": Compute(panel_events=len(EVENTS) // 3)}
+    fills, lists = night(home, **large)
     assert fills.drop_columns("item_id") == whole[0].drop_columns("item_id")
     lists, usual = (rows.filter(IS_FOR_YOU) for rows in (lists, whole[1]))
     assert lists["user_id"] == usual["user_id"] and lists["item_id"] != usual["item_id"]
+
+    home = replace(home, settings=home.settings.model_copy(update=large))
+    lake = home.lake.snapshot()
+    assert not lake.parts("recent_panel")
+    for sample in (
+        panel.training_panel(home, LAST_DAY),
+        panel.panel_of_night(home, lake, panel.nights_products(lake)),
+    ):
+        recent = sample.for_lists()
+        assert len(recent) <= len(EVENTS) // 3
+        assert (
+            set(recent.user_ids.take(recent.user[recent.day == recent.last_day]).to_pylist()) == LAST_VISITORS
+        )
 
 
 def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, monkeypatch):
