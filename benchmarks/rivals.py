@@ -1,5 +1,6 @@
 """Other recommenders in the replay, tuned on the week before it and refitted each week as ours is."""
 
+import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -48,6 +49,7 @@ class Entrant:
     name: str
     model: str
     results: Cache
+    limits: dict[str, float]  # the largest value to try of a setting
 
     def __post_init__(self) -> None:
         self.rival = rival = rival_named(self.model)
@@ -58,7 +60,11 @@ class Entrant:
         return self.results.get(name, lambda: week.scores(self.fitted(week, **settings), memory, new))
 
     def row(self, choosing: Week, scored: list[Week], items: str) -> list[object]:
-        new, grid, starts = items == "new", self.rival.grid, self.rival.starts
+        new, starts = items == "new", self.rival.starts
+        grid = {
+            name: [value for value in values if name not in self.limits or value <= self.limits[name]]
+            for name, values in self.rival.grid.items()
+        }
         best = tune(lambda settings: self.scores(choosing, new, **settings).ndcg.mean(), grid, *starts)
         found = Scores.joined([self.scores(week, new, **best) for week in scored])
         ndcg = "{:.4f} ({:.4f} to {:.4f})".format(*estimate(found.user, found.ndcg))
@@ -72,11 +78,12 @@ def main() -> None:
     )
     options.add_argument("--models", nargs="+", choices=models, default=models)
     options.add_argument("--items", nargs="+", choices=["all", "new"], default=["all", "new"])
+    options.add_argument("--limits", type=json.loads, default={}, help='a smaller grid, as {"window": 10}')
     given = options.parse_args()
     data, first = load(given.folder, given.name), to_day(DATA_SETS[given.name].scored_from)
     choosing = Week(data, first - RETRAIN_DAYS, CHOOSING_QUERIES_A_DAY)
     scored = [Week(data, opening, len(data)) for opening in range(first, data.last_day + 1, RETRAIN_DAYS)]
-    entrants = (Entrant(given.name, model, Cache(given.cache)) for model in given.models)
+    entrants = (Entrant(given.name, model, Cache(given.cache), given.limits) for model in given.models)
     rows = [entrant.row(choosing, scored, items) for entrant in entrants for items in given.items]
     print_rows(["Model", "Items", "Queries", "NDCG@10", "Settings"], rows)
 

@@ -47,10 +47,16 @@ class Api:
         token = self.call("/auth/token", {"username": "admin", "password": password})["access_token"]
         self.headers["Authorization"] = f"Bearer {token}"
 
-    def call(self, path, body=None):
+    def call(self, path, body=None, tries=10):
         request = Request(self.url + path, body and json.dumps(body).encode(), self.headers)
-        with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
-            return json.load(response)
+        try:
+            with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+                return json.load(response)
+        except HTTPError as error:
+            if error.code != 503 or tries == 1:  # Airflow's answer while its SQLite is locked
+                raise
+        time.sleep(1)
+        return self.call(path, body, tries - 1)
 
     def wait_for_runs(self, count, failing=None):
         """The DAG and the kind of every run, once `count` of them have ended."""
@@ -131,14 +137,7 @@ def test_a_new_deployment_trains_itself_and_leaves_the_tables_of_the_command_lin
             "to_date": f"{old + timedelta(days=1)}T23:59Z",
         }
         api.call(f"/api/v2/dags/{NIGHTLY}/dagRuns", {"logical_date": None, "conf": {"day": str(old)}})
-        for attempt in range(10):
-            try:
-                api.call("/api/v2/backfills", {"dag_id": NIGHTLY, **week_ago})
-                break
-            except HTTPError as error:
-                if error.code != 503 or attempt == 9:  # Airflow's answer while its SQLite is locked
-                    raise
-                time.sleep(1)
+        api.call("/api/v2/backfills", {"dag_id": NIGHTLY, **week_ago})
         assert api.wait_for_runs(5) == [
             (NIGHTLY, "scheduled"),
             (WEEKLY, "asset_triggered"),

@@ -15,13 +15,12 @@ from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features import columns as c
 from nightfill.models.features import index
-from nightfill.models.features.breadth import WIDE, Breadth
 from nightfill.models.features.index import Histories, Sales, Words, compiled
 from nightfill.models.features.linear import Linear, ease
 from nightfill.models.features.neighbours import LIKENESS_COLUMNS, count_adjacent, count_neighbours
 from nightfill.models.features.own import count_own
 from nightfill.models.features.prices import describe_prices
-from nightfill.models.features.selector import select_candidates
+from nightfill.models.features.selector import CANDIDATES, select_candidates
 from nightfill.models.features.shop import describe_intervals, describe_sales, sample_traffic
 from nightfill.models.features.tally import Gap, Tally, unsigned
 from nightfill.models.features.text import describe_words, match_titles
@@ -79,14 +78,14 @@ class FeatureExtractor:
         suggested: Ints,
         eligible: Eligibility,
         share: float | None = None,
-        breadth: Breadth = WIDE,
+        most: int = CANDIDATES,
     ) -> Candidates:
-        """`suggested` [gaps, n] join the candidates if they are eligible.
+        """`suggested` [gaps, n] join the candidates if they are eligible. A gap has that many at `most`.
 
         Counts are scaled to what a panel with that `share` of the shop would give.
         """
-        items, reason_items = np.full((2, len(gaps), breadth.candidates), -1, np.int32)
-        counts = np.zeros((len(gaps), breadth.candidates, c.FEATURES), np.float32)
+        items, reason_items = np.full((2, len(gaps), most), -1, np.int32)
+        counts = np.zeros((len(gaps), most, c.FEATURES), np.float32)
         start, stop = data.start[gaps.user], data.start[gaps.user + 1]
         in_panel = self.panel.numbers(data.user_ids.take(gaps.user))  # so that none is their own neighbour
         places = np.stack([in_panel, start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
@@ -104,7 +103,7 @@ class FeatureExtractor:
                 workspace = self.free_workspaces.pop()
             except IndexError:
                 workspace = Workspace.new(self.panel)
-            _extract(*shop, eligible.items, eligible.repeats, stands_for, breadth, workspace, *part)
+            _extract(*shop, eligible.items, eligible.repeats, stands_for, workspace, *part)
             self.free_workspaces.append(workspace)
 
         list((_COUNTERS.map if threads > 1 else map)(count, *parts))
@@ -122,7 +121,6 @@ def _extract(
     allowed: Bools,
     repeats: bool,
     stands_for: float,
-    breadth: Breadth,
     workspace: Workspace,
     places: Ints,
     suggested: Ints,
@@ -133,14 +131,14 @@ def _extract(
     tally, likeness, profile = workspace
     for row in range(len(places)):
         user, start, cut, stop, first, last = places[row]
-        gap = Gap(user, start, cut, stop, first, last, stands_for, breadth)
+        gap = Gap(user, start, cut, stop, first, last, stands_for)
         count_own(data, gap, tally)
         count_neighbours(data, panel, sales, gap, tally, likeness)
         count_adjacent(data, panel, sales, gap, tally)
         match_titles(data, titles, gap, tally)
         sample_traffic(sales, gap, tally)
 
-        items = select_candidates(tally, breadth.candidates, suggested[row], trending, allowed, repeats)
+        items = select_candidates(tally, out_items.shape[1], suggested[row], trending, allowed, repeats)
         out_items[row, : len(items)], out = items, out_counts[row]
         _hand_over(tally, items, out, out_reason_items[row])
         afters = describe_sales(data, sales, gap, items, out)

@@ -17,7 +17,8 @@ from nightfill.models.features.tally import (
     unsigned,
 )
 
-ADJACENT_ENTRIES, ADJACENT_REACH = 10, 4
+OWN_ENTRIES, SALES_PER_ITEM, NEIGHBOURS, NEIGHBOUR_ENTRIES = 150, 200, 120, 120
+ADJACENT_ENTRIES, ADJACENT_SALES, ADJACENT_REACH = 10, 80, 4
 
 # The columns of the working table of shoppers.
 ALIKE, IN_STEP, LINK, LINK_WEIGHT = range(4)
@@ -34,14 +35,14 @@ def count_neighbours(
         weights = np.empty(len(met), np.float32)
         for place, user in enumerate(met):
             weights[place] = likeness[user, kind] / np.sqrt(panel.start[user + 1] - panel.start[user])
-        chosen = largest(weights, _cap(gap.breadth.neighbours, gap))
+        chosen = largest(weights, _cap(NEIGHBOURS, gap))
         whole = np.float32(np.sum(weights[chosen] ** 1.5))
         facts[total] = whole * gap.stands_for
         for place in chosen:
             user, weight = met[place], np.float32(weights[place] ** 1.5 / (whole + 1e-12))
             start, stop = panel.start[user], panel.start[user + 1]
             middle = first_from(panel.day, start, stop, (gap.first + gap.last) // 2)
-            start, stop = around(start, middle, stop, gap.breadth.neighbour_entries)
+            start, stop = around(start, middle, stop, NEIGHBOUR_ENTRIES)
             link, stands_for = likeness[user, LINK], np.float32(gap.stands_for)
             for entry in range(unsigned(start), unsigned(stop)):
                 if not panel.target[entry]:
@@ -68,15 +69,15 @@ def _cap(most: int, gap: Gap) -> int:
 @compiled
 def _meet(data: Histories, sales: Sales, gap: Gap, likeness: Floats) -> Ints:
     """Weigh other shoppers by shared items: more for rare ones, and for those near the gap."""
-    met, count = np.empty(gap.breadth.own_entries * _cap(gap.breadth.item_sales, gap), np.int32), 0
-    low, high = around(gap.start, gap.cut, gap.stop, gap.breadth.own_entries)
+    met, count = np.empty(OWN_ENTRIES * _cap(SALES_PER_ITEM, gap), np.int32), 0
+    low, high = around(gap.start, gap.cut, gap.stop, OWN_ENTRIES)
     for entry in range(low, high):
         item = data.item[entry]
         start, stop = sales.start[item], sales.start[item + 1]
         nearness = 0.05 + 0.75 ** float(sessions_from(data.session, gap.cut, entry))
         weight = np.float32(nearness * (1 + gap.stands_for * sales.buyers[item]) ** -0.35)
         middle = first_from(sales.day, start, stop, data.day[entry])
-        start, stop = around(start, middle, stop, _cap(gap.breadth.item_sales, gap))
+        start, stop = around(start, middle, stop, _cap(SALES_PER_ITEM, gap))
         day, link = data.day[entry], np.float32(1 + item)
         # It stores whatever the outcome, since a branch on these values would be hard to predict.
         for sale in range(unsigned(start), unsigned(stop)):
@@ -104,7 +105,7 @@ def count_adjacent(data: Histories, panel: Histories, sales: Sales, gap: Gap, ta
         toward = 1 if entry < gap.cut else -1
         start, stop = sales.start[data.item[entry]], sales.start[data.item[entry] + 1]
         middle = first_from(sales.day, start, stop, data.day[entry])
-        start, stop = around(start, middle, stop, _cap(gap.breadth.adjacent_sales, gap))
+        start, stop = around(start, middle, stop, _cap(ADJACENT_SALES, gap))
         found = gap.stands_for * (stop - start)
         weight = gap.stands_for * 0.7 ** abs(entry + 0.5 - gap.cut) / np.sqrt(5 + found)
         # Copied first, so that the far-apart reads overlap.

@@ -4,11 +4,10 @@ import numpy as np
 
 from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.features import columns as c
-from nightfill.models.features.breadth import WIDE
 from nightfill.models.features.index import compiled
 from nightfill.models.features.tally import Tally, largest, touch
 
-CANDIDATES = WIDE.candidates
+CANDIDATES = 384
 # Each column in turn adds its best items that are not yet candidates. Best sellers fill what is left.
 # With fewer candidates, the quotas shrink in proportion.
 QUOTAS = (
@@ -37,9 +36,8 @@ def select_candidates(
     for place, item in enumerate(pool):
         still_open[place] = _is_open(counts, place + 1, allowed[item], repeats)
     for column, quota in QUOTAS:
-        best = largest(
-            counts[column][1 : len(pool) + 1] * still_open, min(quota * most // CANDIDATES, most - count)
-        )
+        room = min(quota * most // CANDIDATES, most - count)
+        best = largest(counts[column][1 : len(pool) + 1] * still_open, room)
         still_open[best] = 0
         count = _admit(tally, chosen, count, pool[best], allowed, repeats)
         if count == most:

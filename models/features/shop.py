@@ -5,6 +5,7 @@ from nightfill.models.features import columns as c
 from nightfill.models.features.index import Histories, Sales, compiled
 from nightfill.models.features.tally import Gap, Tally, around, first_from, firsts_from, touch
 
+TRAFFIC_SAMPLE = 1500
 COUNTS = (*range(c.SHOP_BEFORE, c.SHOP_INSIDE + 1), c.SHOP_BUYERS, c.SHOP_CONTEXT, c.SHOP_THEN, c.SHOP_EVE)
 
 
@@ -16,8 +17,8 @@ def sample_traffic(sales: Sales, gap: Gap, tally: Tally) -> None:
     start = first_from(sales.sorted_days, 0, total, gap.first - 5)
     stop = first_from(sales.sorted_days, 0, total, gap.last + 6)
     facts[c.GAP_TRAFFIC] = gap.stands_for * (stop - start) / (11 + gap.last - gap.first)
-    start, stop = around(0, (start + stop) // 2, total, max(stop - start, gap.breadth.traffic // 3))
-    step = 1 + (stop - start) // gap.breadth.traffic
+    start, stop = around(0, (start + stop) // 2, total, max(stop - start, TRAFFIC_SAMPLE // 3))
+    step = 1 + (stop - start) // TRAFFIC_SAMPLE
     # Copied first, so that the far-apart reads overlap.
     items, novelty = sales.items_by_day[start:stop:step].copy(), sales.novelty_by_day[start:stop:step].copy()
     for place, item in enumerate(items):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nightfill.models.data.arrays import Floats, Ints
-from nightfill.models.features.breadth import Breadth
 from nightfill.models.features.index import compiled
 
 
@@ -17,7 +16,6 @@ class Gap(NamedTuple):
     first: int
     last: int
     stands_for: float  # how many shoppers each of the panel's counts as, so caps are reached that much sooner
-    breadth: Breadth
 
 
 class Tally(NamedTuple):

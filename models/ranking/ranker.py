@@ -155,10 +155,7 @@ class Ranker:
     def examples(self, cases: Cases, blend: Blend, fills: Fills | None) -> Examples:
         """Inputs with their answers, for fitting a blend. `fills` is None for gaps between sessions."""
         # Filled in place: batches that were kept and then joined would take twice the memory.
-        device, shape = (
-            self.model.device,
-            (len(cases), self.model.recipe.breadth(fills is not None).candidates),
-        )
+        device, shape = self.model.device, (len(cases), self.model.recipe.candidates(fills is not None))
         items = torch.empty(shape, dtype=torch.int32)
         features = torch.empty(*shape, c.FEATURES, dtype=torch.half, device=device)
         done = 0
@@ -191,9 +188,9 @@ class Ranker:
         include = np.zeros((len(gaps), 0), np.int64) if include is None else include
         still_open = fills is not None
         eligible = self.for_lists if still_open else self.for_fills
-        device, breadth = self.model.device, self.model.recipe.breadth(still_open)
+        device, most = self.model.device, self.model.recipe.candidates(still_open)
         share = None if still_open else self.model.share  # the lists' panel does not thin out as a shop grows
-        size = (CPU_BATCH if device.type == "cpu" else GPU_BATCH) * CANDIDATES // breadth.candidates
+        size = (CPU_BATCH if device.type == "cpu" else GPU_BATCH) * CANDIDATES // most
         batches = [slice(done, done + size) for done in range(0, len(gaps), size)]
         # Beside a scorer, the shopper's own items are candidates anyway.
         nominable = replace(eligible, repeats=eligible.repeats and not blend.scorer)
@@ -203,7 +200,7 @@ class Ranker:
             readers = [self._read(part, blend, request, extractor, still_open) for part in blend.parts]
         for rows, *readings in zip(batches, *readers, strict=True):
             suggested = np.hstack([include[rows], *(reading.nominees for reading in readings)])
-            candidates = extractor.extract(self.data, gaps[rows], suggested, eligible, share, breadth)
+            candidates = extractor.extract(self.data, gaps[rows], suggested, eligible, share, most)
             candidates.items[:] = eligible.without_given_up(self.data, gaps.user[rows], candidates.items)
             items = torch.as_tensor(candidates.items, device=device).long()
             features = logarithms(torch.as_tensor(candidates.counts, device=device))
@@ -216,7 +213,7 @@ class Ranker:
     ) -> Iterator[Reading]:
         recipe = self.model.recipe
         nominees = recipe.nominees if blend.scorer else NETWORK_CANDIDATES
-        nominees = nominees * recipe.breadth(still_open).candidates // CANDIDATES
+        nominees = nominees * recipe.candidates(still_open) // CANDIDATES
         if part in NETWORKS:
             return read_network(self._predictor(part), request, nominees)
         if part == "titles":

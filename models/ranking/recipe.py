@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from nightfill.models.features.breadth import NARROW, WIDE, Breadth
+from nightfill.models.features.selector import CANDIDATES
 from nightfill.models.networks.recipe import NetworkRecipe
 
 _ENRICHER, _SASREC = NetworkRecipe(), NetworkRecipe(dropout=0.3, max_epochs=12)
@@ -19,7 +19,7 @@ class Recipe:
     blend_epochs: int = 4
     snapshots: int = 3  # the stretches that the networks score before they train on them
     nominees: int = 24  # of each network. The linear model has twice as many
-    narrow_fills: bool = True  # a scorer knows only the breadth that it was fitted with
+    fill_candidates: int = 128  # more than the fills that a gap may have
     title_model: str | None = None  # pretrained title vectors, by their name on the model hub
     seed: int = 0
 
@@ -28,9 +28,9 @@ class Recipe:
         """The gaps that `Elsewhere` is fitted on. They cost far less than a blend's queries."""
         return 8 * self.blend_queries
 
-    def breadth(self, still_open: bool) -> Breadth:
+    def candidates(self, still_open: bool) -> int:
         """Lists are long and filtered, but a gap wants only its likeliest few items."""
-        return NARROW if self.narrow_fills and self.blends and not still_open else WIDE
+        return self.fill_candidates if self.blends and not still_open else CANDIDATES
 
     def parts(self, still_open: bool) -> list[str]:
         """All that the blend of lists, or that of fills, may read."""

@@ -60,15 +60,21 @@ END $$;
 COMMENT ON FUNCTION nightfill.product_of IS 'The product of an item. Any other id is given back as it is.';
 
 CREATE FUNCTION nightfill.products_given_up(shopper text) RETURNS SETOF text LANGUAGE plpgsql STABLE STRICT ROWS 10 AS $$
+DECLARE
+    products text[] := array(
+        SELECT coalesce((SELECT product_id FROM nightfill.items WHERE item_id = reversed.item_id), item_id)
+        FROM (
+            SELECT item_id FROM nightfill.returns WHERE user_id = shopper
+            UNION SELECT item_id FROM nightfill.cancellations WHERE user_id = shopper
+        ) AS reversed
+    );
 BEGIN
     RETURN QUERY
-    SELECT nightfill.products_had(shopper)
-    WHERE EXISTS (
-        SELECT FROM nightfill.returns WHERE user_id = shopper
-        UNION ALL SELECT FROM nightfill.cancellations WHERE user_id = shopper
-    )
-    EXCEPT SELECT nightfill.product_of(item_id)
-    FROM (SELECT DISTINCT item_id FROM nightfill.observed_history WHERE user_id = shopper AND event = 'purchase') AS held;
+    SELECT unnest(products)
+    EXCEPT SELECT product_id FROM nightfill.items
+    WHERE product_id = ANY (products)
+        -- IS TRUE keeps it from becoming a join, which might read the history once for each item.
+        AND (item_id IN (SELECT item_id FROM nightfill.observed_history WHERE user_id = shopper AND event = 'purchase')) IS TRUE;
 END $$;
 
 COMMENT ON FUNCTION nightfill.products_given_up IS 'The products that a shopper returned or cancelled, and holds none of.';
