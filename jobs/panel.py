@@ -21,6 +21,7 @@ from nightfill.models.features.recent import WholeShop
 from nightfill.storage.schemas import HISTORIES
 from nightfill.storage.shopper_table import ShopperTable, shards, shoppers_with
 from nightfill.storage.snapshot import Snapshot
+from nightfill.storage.temporary import temporary_store
 from nightfill.storage.transaction import Transaction
 
 SHARD_EVENTS = 2_000_000
@@ -118,6 +119,5 @@ def _is_sample(data: Interactions) -> bool:
 def _whole_shop(home: Home, lake: Snapshot, products: Products, sample: Interactions) -> WholeShop:
     pieces = shards(ShopperTable(lake, "histories").index(), shoppers_with(lake, SHARD_EVENTS))
     known = pc.field("day") <= to_date(sample.last_day)
-    histories = (history_rows(lake, products, known, shard).read_all() for shard in pieces)
-    logs = (sample.others(history).through(sample.last_day) for history in histories)
-    return WholeShop(logs, home.settings.compute.panel_events)
+    logs = (sample.others(history_rows(lake, products, known, shard).read_all()) for shard in pieces)
+    return WholeShop(logs, home.settings.compute.panel_events, str(temporary_store().address))

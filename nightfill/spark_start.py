@@ -62,8 +62,7 @@ def start(settings: Spark) -> SparkSession:
         raise NightfillError(f"Nightfill's tables depend on {fixed[0]}. Take it out of spark.options.")
     if settings.address.startswith("local"):
         local = _driver(settings.address, settings.memory, **options)
-        # Java keeps the environment that it started with, and a notebook may set credentials after that.
-        local.sparkContext.environment.update(objects.variables())
+        _pass_on_credentials(local.sparkContext.environment)
         return local
 
     def tried() -> SparkSession:
@@ -76,6 +75,13 @@ def start(settings: Spark) -> SparkSession:
 
     _check_port(settings)
     return _within_deadline(settings, tried)
+
+
+def _pass_on_credentials(of_tasks: dict[str, str]) -> None:
+    """Java keeps the environment that it started with, and a notebook may set credentials after that."""
+    for name in objects.variables(of_tasks):
+        del of_tasks[name]
+    of_tasks.update(objects.variables())
 
 
 def _check_port(settings: Spark) -> None:

@@ -16,10 +16,10 @@ os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
 
 @pytest.fixture(autouse=True, scope="session")
 def no_outside_settings():
-    """A developer's own NIGHTFILL_ variables must not point a test at a real home or database."""
+    """A developer's own variables must not point a test at a real home, database or bucket."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith("NIGHTFILL_"):
+            if name.startswith(("NIGHTFILL_", "AWS_")):
                 patch.delenv(name)
         yield
 

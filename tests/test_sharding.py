@@ -17,6 +17,7 @@ from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.jobs.training.train import train
 from nightfill.models.ranking.recipe import RECIPES
 from nightfill.settings import Compute, Spark
+from nightfill.spark import run_tasks, session
 from nightfill.storage.schemas import IS_FOR_YOU
 from tests.support.homes import SHOP, home_with
 from tests.support.lake import table, write_night
@@ -86,3 +87,14 @@ def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, m
     workers = set(rows["worker"].to_pylist())
     assert rows["user_id"].to_pylist() == users
     assert len(workers) == len({worker.split()[0] for worker in workers}) < 12
+
+
+def test_local_tasks_follow_credentials_that_change_after_spark_has_started(home, monkeypatch):
+    def token():
+        return run_tasks(session(home), lambda _: os.environ.get("AWS_SESSION_TOKEN"), 1)[0]
+
+    assert token() is None
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "dummy")
+    assert token() == "dummy"
+    monkeypatch.delenv("AWS_SESSION_TOKEN")
+    assert token() is None

@@ -36,7 +36,13 @@ class Ledger:
         return replace(self, night=min(night, self.night))
 
     def known(self) -> Entries:
-        counts, kind = (self.since <= self.night) & (self.night < self.until), self.entries.kind.copy()
-        np.maximum.at(kind, self.entry[counts], self.kind[counts])
+        kind = kinds_in(self.night, self.entries.kind, self.entry, self.kind, self.since, self.until)
         stands = (kind != ABSENT) & (self.entries.day <= self.night)
         return self.entries._replace(kind=kind).where(stands)
+
+
+def kinds_in(night: int, lasting: Ints, entry: Ints, kind: Ints, since: Ints, until: Ints) -> Ints:
+    """Each entry's strongest kind: its `lasting` one, or that of an event which counts in that night."""
+    counts, kinds = (since <= night) & (night < until), lasting.copy()
+    np.maximum.at(kinds, entry[counts], kind[counts])
+    return kinds

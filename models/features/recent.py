@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nightfill.models.data.arrays import offsets, scatter, spans
+from nightfill.models.data.arrays import Ints, offsets, scatter, spans
 from nightfill.models.data.interactions import Interactions
+from nightfill.models.data.ledger import ABSENT, kinds_in
 from nightfill.models.data.panel import SALT
 from nightfill.models.features.tally import firsts_from
 
@@ -22,34 +23,53 @@ COLUMNS = {"item": np.int32, "day": np.int32, "kind": np.int32, "price": np.floa
 
 
 class WholeShop:
-    """Every shopper's entries, in nameless temporary files, so that they need not fit in memory."""
+    """Every entry that ever counted, in nameless temporary files, so that they need not fit in memory."""
 
-    def __init__(self, shards: Iterable[Interactions], max_events: int) -> None:
+    def __init__(self, shards: Iterable[Interactions], max_events: int, folder: str | None = None) -> None:
         """The shards come in the order of their shoppers' ids, and hold at least one entry between them."""
-        ids, hashes, sizes = [], [], []
+        ids, hashes, sizes, changes, written = [], [], [], [np.zeros((4, 0), np.int64)], 0
         with ExitStack() as stack:
-            files = {name: stack.enter_context(TemporaryFile()) for name in COLUMNS}
+            files = {name: stack.enter_context(TemporaryFile(dir=folder)) for name in COLUMNS}
             for shard in shards:
+                entries = shard.ledger.entries if shard.ledger else shard
                 for name, kind in COLUMNS.items():
-                    files[name].write(np.ascontiguousarray(getattr(shard, name), kind).data)
+                    files[name].write(np.ascontiguousarray(getattr(entries, name), kind).data)
+                if ledger := shard.ledger:
+                    changes.append(
+                        np.stack([written + ledger.entry, ledger.kind, ledger.since, ledger.until])
+                    )
                 ids.append(shard.user_ids)
                 hashes.append(shard.user_hash)
-                sizes.append(np.diff(shard.start))
+                sizes.append(np.bincount(entries.user, minlength=len(shard.user_ids)))
+                written += len(entries.user)
             self.columns: dict[str, Any] = {
                 name: np.asarray(np.memmap(files[name], kind)) for name, kind in COLUMNS.items()
             }
         self.user_ids, self.user_hash = pa.concat_arrays(ids), np.concatenate(hashes)
         self.start, self.max_events = offsets(np.concatenate(sizes)), max_events
+        entry, *events = np.hstack(changes)
+        self.changed, place = np.unique(entry, return_inverse=True)
+        self.changes = self.columns["kind"][self.changed], place, *events
 
     def recent(self, sample: Interactions) -> Interactions:
         """As it was in the night in which that sample of the shop ends."""
-        day = self.columns["day"]
-        stops = firsts_from(day, self.start[:-1], self.start[1:], sample.last_day + 1)
-        sizes = np.minimum(stops - self.start[:-1], RECENT_ENTRIES)
+        day, night = self.columns["day"], sample.last_day
+        self.columns["kind"][self.changed] = kinds = kinds_in(night, *self.changes)
+        absent = self.changed[kinds == ABSENT]
+
+        # Starts and stops count only the entries that stood in that night.
+        def stored(standing: Ints) -> Ints:
+            return standing + np.searchsorted(absent - np.arange(len(absent)), standing, "right")
+
+        ends = self.start[:-1], firsts_from(day, self.start[:-1], self.start[1:], night + 1)
+        starts, stops = (end - np.searchsorted(absent, end) for end in ends)
+        sizes = np.minimum(stops - starts, RECENT_ENTRIES)
         users = np.flatnonzero(sizes)
-        users = users[np.argsort(scatter(self.user_hash[users], SALT) - day[stops[users] - 1], kind="stable")]
+        last_visits = day[stored(stops[users] - 1)]
+        users = users[np.argsort(scatter(self.user_hash[users], SALT) - last_visits, kind="stable")]
         users = np.sort(users[np.cumsum(sizes[users]) <= self.max_events])
-        entries, user = spans(stops[users] - sizes[users], stops[users])
+        standing, user = spans(stops[users] - sizes[users], stops[users])
+        entries = stored(standing)
         return replace(
             sample,
             user_ids=self.user_ids.take(users),

@@ -195,8 +195,9 @@ class Ranker:
         # Beside a scorer, the shopper's own items are candidates anyway.
         nominable = replace(eligible, repeats=eligible.repeats and not blend.scorer)
         request = Request(self.data, gaps, batches, fills or NO_FILLS, nominable)
+        is_recent = still_open and self.model.recipe.reads_recent_panel
         with self._making_parts:
-            extractor = self.extractor.for_lists() if still_open else self.extractor
+            extractor = self.extractor.for_lists() if is_recent else self.extractor
             readers = [self._read(part, blend, request, extractor, still_open) for part in blend.parts]
         for rows, *readings in zip(batches, *readers, strict=True):
             suggested = np.hstack([include[rows], *(reading.nominees for reading in readings)])

@@ -20,6 +20,7 @@ class Recipe:
     snapshots: int = 3  # the stretches that the networks score before they train on them
     nominees: int = 24  # of each network. The linear model has twice as many
     fill_candidates: int = 128  # more than the fills that a gap may have
+    reads_recent_panel: bool = True  # for the lists of a shop whose panel is a sample
     title_model: str | None = None  # pretrained title vectors, by their name on the model hub
     seed: int = 0
 

@@ -22,7 +22,11 @@ from nightfill.models.training.weights import dump_weights, load_weights
 FORMAT = 2
 STAGES = ("served", "judged")
 CORRECTIONS = "corrections.safetensors"
-RELEASED_RECIPE = {"nominees": 0, "fill_candidates": 384}  # what its bundles left unsaid
+RELEASED_RECIPE = {
+    "nominees": 0,
+    "fill_candidates": 384,
+    "reads_recent_panel": False,
+}  # what its bundles left unsaid
 
 
 @dataclass(frozen=True)

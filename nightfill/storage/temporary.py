@@ -1,4 +1,4 @@
-"""A folder outside the home for Spark's working files, which hold shoppers' data."""
+"""A folder outside the home for working files, such as Spark's, which hold shoppers' data."""
 
 import os
 import tempfile

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pytest
 
 from nightfill.models.data.gaps import Gaps
-from nightfill.models.data.interactions import to_date
+from nightfill.models.data.interactions import LEDGER_COLUMNS, to_date
 from nightfill.models.data.panel import panel
 from nightfill.models.features import columns as c
 from nightfill.models.features.recent import RECENT_ENTRIES, WholeShop
@@ -23,7 +23,7 @@ def events(simulated):
 
 
 def entries(data):
-    return list(zip(data.user_ids.take(data.user).to_pylist(), data.item, data.day, strict=True))
+    return list(zip(data.user_ids.take(data.user).to_pylist(), data.item, data.day, data.kind, strict=True))
 
 
 def test_a_small_shop_is_its_own_panel(events, data):
@@ -87,6 +87,10 @@ def with_recent(events, data, limit, cuts=()):
 def test_the_recent_panel_has_the_last_entries_of_the_last_shoppers_as_of_any_night(events, data, seed):
     random, limit = np.random.default_rng(seed), len(events) // 5
     night = data.last_day - random.integers(0, 15)
+    for name in LEDGER_COLUMNS:  # a tenth waits for a later login, and a tenth is returned
+        days = events["day"].cast(pa.int32()).to_numpy() + random.integers(1, 20, len(events))
+        events = events.append_column(name, pa.array(days, pa.int32(), mask=random.random(len(events)) > 0.1))
+    data = data.others(events)
     cuts = np.sort(random.integers(0, len(data.user_ids), 3))
     recent = with_recent(events, data, limit, cuts).through(night).for_lists()
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cache
@@ -35,10 +35,13 @@ def patience() -> int:
     return int(text)
 
 
-def variables() -> dict[str, str]:
-    """The part of the environment that says where a store is and who asks."""
-    prefixes = ("AWS_", "GOOGLE_", "AZURE_", PATIENCE)
-    return {name: text for name, text in os.environ.items() if name.startswith(prefixes)}
+def variables(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Those that say where a store is, how to reach it and who asks."""
+    return {
+        name: text
+        for name, text in environment.items()
+        if name.startswith(("AWS_", "GOOGLE_", "AZURE_", PATIENCE)) or name.upper().endswith("_PROXY")
+    }
 
 
 def head(path: BucketPath) -> ObjectMeta | None:
