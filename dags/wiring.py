@@ -27,7 +27,9 @@ def dag_options(
     home: Home, cron: str, trigger: Asset, *, run_at_once: bool, **params: Param
 ) -> dict[str, Any]:
     """Run on the cron and whenever `trigger` is updated; with `run_at_once`, also when first deployed."""
-    timetable = CronTriggerTimetable(cron, timezone=home.settings.shop.timezone, run_immediately=run_at_once)
+    # Airflow takes False for a tenth of the period, so a deployment on a Sunday would train twice.
+    lateness = run_at_once or timedelta(hours=1)
+    timetable = CronTriggerTimetable(cron, timezone=home.settings.shop.timezone, run_immediately=lateness)
     day = Param(None, type=["null", "string"], format="date", description="A shop day. Empty: yesterday.")
     return {
         "schedule": AssetOrTimeSchedule(timetable=timetable, assets=[trigger], batch_asset_events=True),

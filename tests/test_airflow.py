@@ -104,11 +104,16 @@ def tables(home):
     return {table: rows(f"select {columns} from {table}") for table, columns in TABLES.items()}
 
 
+def zone_at_noon():
+    """There a test stays in one day, and meets neither DAG's hour."""
+    return f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+
+
 @pytest.fixture
 def twins(tmp_path, monkeypatch):
-    """Two homes with the same small shop, in a zone where it is noon so that the test stays in one day."""
+    """Two homes with the same small shop."""
     monkeypatch.setenv("NIGHTFILL_TRAIN__MAX_EPOCHS", "1")
-    zone = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+    zone = zone_at_noon()
     homes = [create_home(tmp_path / name, timezone=zone) for name in ("by airflow", "by hand")]
     for home in homes:
         yesterday = home.today() - timedelta(days=1)
@@ -185,6 +190,7 @@ def smtp(tmp_path):
 
 @pytest.mark.spark
 def test_a_shop_with_no_delivery_is_emailed_and_a_dead_scheduler_stops_the_rest(home, smtp, monkeypatch):
+    monkeypatch.setenv("NIGHTFILL_SHOP__TIMEZONE", zone_at_noon())
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__WAIT_MINUTES", "0")
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__ALERT_EMAILS", '["ops@example.com"]')
     monkeypatch.setenv("NIGHTFILL_SCHEDULE__COMMAND", json.dumps([str(NIGHTFILL)]))  # the other test has none
