@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.data import DATA_SETS
 from benchmarks.measure import print_table
-from nightfill.models.evaluation.metrics import Scores
+from nightfill.models.evaluation.metrics import Scores, estimate
 from nightfill.models.training.devices import choose_device
 
 STARTED = time.monotonic()
@@ -36,6 +36,11 @@ def print_scores(systems: Mapping[str, Scores]) -> None:
         if len(scores)
     ]
     print_rows(["System", "Queries", "HR@10", "NDCG@10"], rows)
+
+
+def change(before: Scores, after: Scores) -> str:
+    shares = (gain / before.ndcg.mean() for gain in estimate(before.user, (after - before).ndcg))
+    return "{:+.1%} ({:+.1%} to {:+.1%})".format(*shares)
 
 
 def quietly(steps: Iterable, label: str) -> Iterable:

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.common import parser, print_rows
+from benchmarks.common import change, parser, print_rows
 from benchmarks.export_shop import Shop
 from benchmarks.export_trial import Form, Trial
 from benchmarks.rival_models import rival_named
 from benchmarks.tuning import Cache, Settings, add_cache_option
 from nightfill.models.data.fill_weights import fill_weights
-from nightfill.models.evaluation.metrics import Scores, estimate
 
 EXPORTED = Form("2 / events, as exported", lambda _, events: fill_weights(events))
 FORMS = [  # each with the number of fills for a gap
@@ -61,11 +60,6 @@ def compare_forms(shop: Shop, name: str) -> list[list[object]]:
         chosen = trial.tuned({"scale": SCALES}, settings | {"fills": fills, "scale": 1})
         rows.append([form.name, fills, chosen["scale"], change(before, trial.scores("choosing", chosen))])
     return rows
-
-
-def change(before: Scores, after: Scores) -> str:
-    shares = np.array(estimate(before.user, (after - before).ndcg)) / before.ndcg.mean()
-    return "{:+.1%} ({:+.1%} to {:+.1%})".format(*shares)
 
 
 if __name__ == "__main__":

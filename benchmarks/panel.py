@@ -6,7 +6,7 @@ millions of events has no lack of those.
 
 from collections.abc import Callable, Iterable
 
-from benchmarks.common import parser, print_rows
+from benchmarks.common import change, parser, print_rows
 from benchmarks.data import DATA_SETS, load
 from benchmarks.export_fills import features_only
 from nightfill.models.data.arrays import scatter
@@ -14,7 +14,7 @@ from nightfill.models.data.gaps import NO_FILLS, Fills
 from nightfill.models.data.interactions import Interactions, to_day
 from nightfill.models.data.panel import SALT
 from nightfill.models.data.splits import Cases, replay
-from nightfill.models.evaluation.metrics import K, Scores, estimate
+from nightfill.models.evaluation.metrics import K, Scores
 from nightfill.models.features.extractor import FeatureExtractor
 from nightfill.models.features.recent import WholeShop
 from nightfill.models.ranking.blend import Blend
@@ -55,14 +55,7 @@ def scores(cut: Cut, fitting: Iterable[Cases], scored: Iterable[Cases], fills: F
 
 
 def row(task: str, panel: str, found: Scores, whole: Scores) -> list[object]:
-    change = (share / whole.ndcg.mean() for share in estimate(found.user, (found - whole).ndcg))
-    return [
-        task,
-        panel,
-        len(found),
-        f"{found.ndcg.mean():.4f}",
-        "{:+.1%} ({:+.1%} to {:+.1%})".format(*change),
-    ]
+    return [task, panel, len(found), f"{found.ndcg.mean():.4f}", change(whole, found)]
 
 
 def main() -> None:

@@ -22,11 +22,8 @@ from nightfill.models.training.weights import dump_weights, load_weights
 FORMAT = 2
 STAGES = ("served", "judged")
 CORRECTIONS = "corrections.safetensors"
-RELEASED_RECIPE = {
-    "nominees": 0,
-    "fill_candidates": 384,
-    "reads_recent_panel": False,
-}  # what its bundles left unsaid
+# What the released bundles left unsaid.
+RELEASED_RECIPE = {"nominees": 0, "fill_candidates": 384, "reads_recent_panel": False}
 
 
 @dataclass(frozen=True)
