@@ -27,6 +27,7 @@ OWN_SESSIONS_SINCE_FIRST, OWN_DAYS_UNTIL = _column("own_sessions_since_first"), 
 OWN_INTERVAL = _column("own_interval")  # the mean days between their purchases of it
 OWN_LAST_INTERVAL = _column("own_last_interval")  # the last such before the gap
 OWN_PRICE = _column("own_price")  # what they last paid
+OWN = len(NAMES)
 
 # What shoppers who took the same items took, and those who took them at about the same time.
 ALIKE, IN_STEP = _column("alike", decayed=True), _column("in_step", decayed=True)

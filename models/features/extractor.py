@@ -15,14 +15,15 @@ from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features import columns as c
 from nightfill.models.features import index
-from nightfill.models.features.index import Histories, Sales, Words, compiled
+from nightfill.models.features.compiling import compiled, prefetch, tight, unsigned
+from nightfill.models.features.index import Histories, Sales, Words
 from nightfill.models.features.linear import Linear, ease
 from nightfill.models.features.neighbours import LIKENESS_COLUMNS, count_adjacent, count_neighbours
 from nightfill.models.features.own import count_own
-from nightfill.models.features.prices import describe_prices
+from nightfill.models.features.prices import compare_prices
 from nightfill.models.features.selector import CANDIDATES, select_candidates
-from nightfill.models.features.shop import describe_intervals, describe_sales, sample_traffic
-from nightfill.models.features.tally import Gap, Tally, unsigned
+from nightfill.models.features.shop import describe_sales, describe_waits, sample_traffic
+from nightfill.models.features.tally import Gap, Tally
 from nightfill.models.features.text import describe_words, match_titles
 
 _COUNTERS = ThreadPoolExecutor()
@@ -32,6 +33,20 @@ class Candidates(NamedTuple):
     items: Ints  # [gaps, candidates], padded with -1
     counts: Floats  # [gaps, candidates, FEATURES], with zeros in the learned parts' columns
     reason_items: Ints  # [gaps, candidates]: an item of the shopper's that another buyer also took, or -1
+
+
+class Tomorrow(NamedTuple):
+    """Every item's sales as seen from the panel's next day, on which nearly all open gaps lie."""
+
+    day: int
+    columns: Floats  # [items, SHOP_BEFORE:GAP_DAYS]
+
+    @classmethod
+    def of(cls, panel: Interactions, sales: Sales) -> Self:
+        day, items = np.int64(panel.last_day + 1), np.arange(len(panel.catalog))
+        out, nobody = np.zeros((len(items), c.GAP_DAYS), "f"), np.full(4, -1)
+        describe_sales(sales, index.DECAY, Gap(*nobody, day, day, 1.0), items, out)
+        return cls(int(day), out[:, c.SHOP_BEFORE :].copy())
 
 
 class Workspace(NamedTuple):
@@ -62,6 +77,7 @@ class FeatureExtractor:
         self.titles = index.words(panel.catalog.title_words, known)
         self.categories = index.words(panel.catalog.category_words, known)
         self.trending = np.argsort(-index.trend(panel, self.sales), kind="stable")
+        self.tomorrow = Tomorrow.of(panel, self.sales)
         self.free_workspaces: list[Workspace] = []
 
     def for_lists(self) -> "FeatureExtractor":
@@ -91,7 +107,8 @@ class FeatureExtractor:
         places = np.stack([in_panel, start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
         stands_for = (share or self.panel.share) / self.panel.share
-        shop = (*logs, self.sales, self.titles, self.categories, self.trending[eligible.items[self.trending]])
+        trending = self.trending[eligible.items[self.trending]]
+        shop = (*logs, self.sales, self.tomorrow, self.titles, self.categories, trending)
         threads = torch.get_num_threads()
         parts = (
             np.array_split(array, threads)
@@ -115,6 +132,7 @@ def _extract(
     data: Histories,
     panel: Histories,
     sales: Sales,
+    tomorrow: Tomorrow,
     titles: Words,
     categories: Words,
     trending: Ints,
@@ -133,34 +151,48 @@ def _extract(
         user, start, cut, stop, first, last = places[row]
         gap = Gap(user, start, cut, stop, first, last, stands_for)
         count_own(data, gap, tally)
+        own = tally.touched[0]
         count_neighbours(data, panel, sales, gap, tally, likeness)
         count_adjacent(data, panel, sales, gap, tally)
         match_titles(data, titles, gap, tally)
         sample_traffic(sales, gap, tally)
 
-        items = select_candidates(tally, out_items.shape[1], suggested[row], trending, allowed, repeats)
+        items = select_candidates(tally, own, out_items.shape[1], suggested[row], trending, allowed, repeats)
         out_items[row, : len(items)], out = items, out_counts[row]
-        _hand_over(tally, items, out, out_reason_items[row])
-        afters = describe_sales(data, sales, gap, items, out)
-        describe_intervals(sales, gap, items, out)
-        describe_prices(sales, gap, items, afters, out)
+        _hand_over(tally, own, items, out, out_reason_items[row])
+        if first == last == tomorrow.day and stands_for == 1:
+            _look_up(tomorrow.columns, items, out)
+        else:
+            describe_sales(sales, data.decay, gap, items, out)
+        describe_waits(sales, gap, items, out)
+        compare_prices(out)
         describe_words(data, titles, gap, items, out, int(c.TITLE_NEAR), profile)
         describe_words(data, categories, gap, items, out, int(c.CATEGORY_NEAR), profile)
 
 
-@compiled
-def _hand_over(tally: Tally, items: Ints, out: Floats, reason_items: Ints) -> None:
-    """Copy the candidates' counts to their rows, and clear the tally."""
+@tight
+def _look_up(columns: Floats, items: Ints, out: Floats) -> None:
+    for item in items:
+        prefetch(columns[item], 0)
+        prefetch(columns[item], c.GAP_DAYS - c.SHOP_BEFORE - 1)
+    for row, item in enumerate(items):
+        for column in range(c.SHOP_BEFORE, c.GAP_DAYS):
+            out[row, column] = columns[unsigned(item), column - c.SHOP_BEFORE]
+
+
+@tight
+def _hand_over(tally: Tally, own: int, items: Ints, out: Floats, reason_items: Ints) -> None:
+    """Copy the candidates' counts to their rows, and clear the tally. `own` items have the first slots."""
     counts, slots, touched, facts = tally
     for row, item in enumerate(items):
         slot = unsigned(slots[item])
-        for column in range(c.TALLIED):
+        for column in range(unsigned(0 if slot <= own else c.OWN), unsigned(c.TALLIED)):
             out[row, column] = counts[column, slot]
         for column in range(c.GAP_DAYS, c.COUNTED):
             out[row, column] = facts[column]
         reason_items[row] = counts[c.REASON_ITEM, slot] - 1
     taken = touched[0] + 1
-    counts[: c.TALLIED, :taken] = counts[c.COUNTED :, :taken] = 0
+    counts[: c.OWN, : own + 1] = counts[c.OWN : c.TALLIED, :taken] = counts[c.COUNTED :, :taken] = 0
     for item in touched[1:taken]:
         slots[unsigned(item)] = 0
     touched[0] = 0

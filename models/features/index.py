@@ -1,24 +1,18 @@
 """The log, arranged for counting."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from nightfill.models.data.arrays import Bools, Floats, Ints, offsets
 from nightfill.models.data.interactions import Interactions
 from nightfill.models.features.columns import HALF_LIVES, SCALES
+from nightfill.models.features.compiling import compiled, tight
 
 MAX_DAYS = 2**15
 NEVER = MAX_DAYS - 1
 DECAY = (0.5 ** (np.arange(MAX_DAYS)[:, None] / np.array(HALF_LIVES))).astype(np.float32)  # [days, scale]
 DECAY[DECAY < 1e-12] = 0  # denormal numbers are slow
-
-
-def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """Numba's cache notices changes to a function's own file only: see docs/architecture.md."""
-    return cast(Function, numba.njit(cache=True, nogil=True, forceinline=True, error_model="numpy")(function))
 
 
 class Histories(NamedTuple):
@@ -40,7 +34,7 @@ class Sales(NamedTuple):
     entry: Ints
     user: Ints
     day: Ints
-    novelty: Floats  # [sales, scale]: 1 for a first purchase, less the sooner it is repeated
+    novelty: Floats  # 1 for a first purchase, less the sooner it is repeated, with the 45-day half-life
     before: Floats  # [sales, scale]: the decayed count up to and including this sale
     after: Floats  # the same, from this sale on
     running: Floats  # the count up to and including this sale
@@ -75,15 +69,18 @@ def sales(data: Interactions) -> Sales:
     entry = by_day[order]
     start = offsets(np.bincount(data.item[entry], minlength=items))
     user, day = data.user[entry], data.day[entry]
-    novelty, before, after, running, buyers, log_waits = _count(start, user, day, len(data.user_ids), DECAY)
+    # NumPy asks for huge pages and Numba does not. They make far-apart reads cheaper.
+    (before, after), prices = np.zeros((2, len(day), SCALES), "f"), np.zeros((len(day), 3), "f")
+    novelty, running, buyers, log_waits = _count(start, user, day, len(data.user_ids), DECAY, before, after)
     browsed = ~data.target
     context = np.bincount(data.item[browsed], DECAY[data.last_day - data.day[browsed], 1], items).astype("f")
     novelty_by_day = np.empty(len(order), np.float32)
     novelty_by_day[order] = novelty[:, 1]
     of_items = buyers, _intervals(log_waits, np.diff(start) - buyers), _loyalty(data, targets), context
     in_time = data.day[by_day], data.item[by_day], novelty_by_day
-    prices = _prices(start, day, data.price[entry], DECAY)
-    return Sales(start, entry, user, day, novelty, before, after, running, *of_items, *in_time, prices)
+    _track_prices(start, day, data.price[entry], DECAY, prices)
+    of_sales = entry, user, day, novelty[:, 2].copy(), before, after, running
+    return Sales(start, *of_sales, *of_items, *in_time, prices)
 
 
 def _intervals(log_waits: Floats, rebuys: Floats) -> Floats:
@@ -140,8 +137,10 @@ def _stable_order(keys: Ints) -> Ints:
 
 
 @compiled
-def _count(start: Ints, user: Ints, day: Ints, users: int, decay: Floats) -> tuple[Floats, ...]:
-    novelty, before, after = np.zeros((3, len(day), SCALES), np.float32)
+def _count(
+    start: Ints, user: Ints, day: Ints, users: int, decay: Floats, before: Floats, after: Floats
+) -> tuple[Floats, ...]:
+    novelty = np.zeros((len(day), SCALES), np.float32)
     running, (buyers, log_waits) = np.zeros(len(day), np.float32), np.zeros((2, len(start) - 1), np.float32)
     latest = np.full(users, -1)
     for item in range(len(start) - 1):
@@ -163,12 +162,11 @@ def _count(start: Ints, user: Ints, day: Ints, users: int, decay: Floats) -> tup
                     after[sale + 1, scale] * decay[day[sale + 1] - day[sale], scale] if sale + 1 < stop else 0
                 )
                 after[sale, scale] = novelty[sale, scale] + later
-    return novelty, before, after, running, buyers, log_waits
+    return novelty, running, buyers, log_waits
 
 
-@compiled
-def _prices(start: Ints, day: Ints, price: Floats, decay: Floats) -> Floats:
-    prices = np.zeros((len(day), 3), np.float32)
+@tight
+def _track_prices(start: Ints, day: Ints, price: Floats, decay: Floats, prices: Floats) -> None:
     for item in range(len(start) - 1):
         last = recent = usual = recent_weight = usual_weight = 0.0
         then = 0
@@ -181,4 +179,3 @@ def _prices(start: Ints, day: Ints, price: Floats, decay: Floats) -> Floats:
                 recent += (last - recent) / recent_weight
                 usual += (last - usual) / usual_weight
             prices[sale, 0], prices[sale, 1], prices[sale, 2] = last, recent, usual
-    return prices

@@ -3,13 +3,14 @@
 import numpy as np
 
 from nightfill.models.features import columns as c
-from nightfill.models.features.index import Histories, compiled
+from nightfill.models.features.compiling import tight
+from nightfill.models.features.index import Histories
 from nightfill.models.features.tally import Gap, Tally, days_from, sessions_from, touch
 
 CART = 1
 
 
-@compiled
+@tight
 def count_own(data: Histories, gap: Gap, tally: Tally) -> None:
     counts, slots, touched, facts = tally
     taken = repeated = previous_size = priced = 0

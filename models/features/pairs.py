@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nightfill.models.data.arrays import Bools, Floats, Ints, offsets
-from nightfill.models.features.index import DECAY, Words, compiled
+from nightfill.models.features.compiling import compiled, tight
+from nightfill.models.features.index import DECAY, Words
 from nightfill.models.features.tally import around, largest, touch
 from nightfill.models.features.text import overlap
 
@@ -82,7 +83,7 @@ def find_partners(
     return partners, out
 
 
-@compiled
+@tight
 def _count(
     groups: Groups, anchor: int, tonight: int, first: int, counts: Floats, slots: Ints, touched: Ints
 ) -> None:
@@ -102,7 +103,7 @@ def _count(
             counts[slot, first + SOON] += weight * groups.decay[abs(groups.day[entry] - groups.day[own]), 1]
 
 
-@compiled
+@tight
 def _match(
     text: Words, anchor: int, holders: int, column: int, counts: Floats, slots: Ints, touched: Ints
 ) -> None:

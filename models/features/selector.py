@@ -4,7 +4,7 @@ import numpy as np
 
 from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.features import columns as c
-from nightfill.models.features.index import compiled
+from nightfill.models.features.compiling import compiled, tight, unsigned
 from nightfill.models.features.tally import Tally, largest, touch
 
 CANDIDATES = 384
@@ -26,18 +26,24 @@ QUOTAS = (
 
 @compiled
 def select_candidates(
-    tally: Tally, most: int, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool
+    tally: Tally, own: int, most: int, suggested: Ints, trending: Ints, allowed: Bools, repeats: bool
 ) -> Ints:
-    """That many items at `most`: the `suggested`, then each column's quota, then the `trending`."""
+    """That many items at `most`: the `suggested`, then each column's quota, then the `trending`.
+
+    The shopper's `own` items have the first slots.
+    """
     counts, chosen = tally.counts, np.empty(most, np.int64)
     count = _admit(tally, chosen, 0, suggested, allowed, repeats)
     pool = tally.touched[1 : tally.touched[0] + 1]
-    still_open = np.empty(len(pool), np.float32)
-    for place, item in enumerate(pool):
-        still_open[place] = _is_open(counts, place + 1, allowed[item], repeats)
+    still_open, worth = np.empty(len(pool), np.float32), np.empty(len(pool), np.float32)
+    for place in range(unsigned(len(pool))):
+        still_open[place] = _is_open(counts, unsigned(place + 1), allowed[unsigned(pool[place])], repeats)
     for column, quota in QUOTAS:
         room = min(quota * most // CANDIDATES, most - count)
-        best = largest(counts[column][1 : len(pool) + 1] * still_open, room)
+        reach, counted = own if column < c.OWN else len(pool), counts[column][1:]
+        for place in range(unsigned(reach)):
+            worth[place] = counted[place] * still_open[place]
+        best = largest(worth[:reach], room)
         still_open[best] = 0
         count = _admit(tally, chosen, count, pool[best], allowed, repeats)
         if count == most:
@@ -45,7 +51,7 @@ def select_candidates(
     return chosen[: _admit(tally, chosen, count, trending, allowed, repeats)]
 
 
-@compiled
+@tight
 def _admit(tally: Tally, chosen: Ints, count: int, items: Ints, allowed: Bools, repeats: bool) -> int:
     counts, slots, touched, _ = tally
     for item in items:
@@ -58,6 +64,6 @@ def _admit(tally: Tally, chosen: Ints, count: int, items: Ints, allowed: Bools, 
     return count
 
 
-@compiled
+@tight
 def _is_open(counts: Floats, slot: int, allowed: bool, repeats: bool) -> bool:
     return bool(allowed & (counts[c.CHOSEN, slot] == 0) & (repeats | (counts[c.OWN_COUNT, slot] == 0)))

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nightfill.models.data.arrays import Floats, Ints
-from nightfill.models.features.index import compiled
+from nightfill.models.features.compiling import compiled, tight, unsigned
+
+TIED_BITS = 20  # the last of a float
 
 
 class Gap(NamedTuple):
@@ -27,7 +29,7 @@ class Tally(NamedTuple):
     facts: Floats  # [WIDTH]: the columns about the gap itself
 
 
-@compiled
+@tight
 def touch(slots: Ints, touched: Ints, item: int) -> int:
     """The item's slot. Written without a branch, which would be hard to predict."""
     taken, known = touched[0], slots[unsigned(item)]
@@ -36,31 +38,25 @@ def touch(slots: Ints, touched: Ints, item: int) -> int:
     return unsigned(slot)
 
 
-@compiled
-def unsigned(index: int) -> int:
-    """Numba tests a signed index for counting from the end, which is dear in a tight loop."""
-    return np.uint32(index)  # type: ignore[return-value]
-
-
-@compiled
+@tight
 def days_from(first: int, last: int, day: int) -> int:
     return max(first - day, day - last, 0)
 
 
-@compiled
+@tight
 def sessions_from(session: Ints, cut: int, entry: int) -> int:
     """0 for the sessions on either side of the gap."""
     return int(session[cut - 1] - session[entry] if entry < cut else session[entry] - session[cut])
 
 
-@compiled
+@tight
 def around(start: int, middle: int, stop: int, count: int) -> tuple[int, int]:
     """The `count` places within start:stop that are nearest to `middle`."""
     low = max(start, min(middle - count // 2, stop - count))
     return low, min(stop, low + count)
 
 
-@compiled
+@tight
 def first_from(days: Ints, start: int, stop: int, day: int) -> int:
     """The first place in the sorted days[start:stop] that is not before `day`."""
     while start < stop:
@@ -71,37 +67,54 @@ def first_from(days: Ints, start: int, stop: int, day: int) -> int:
 
 
 @compiled
-def firsts_from(days: Ints, starts: Ints, stops: Ints, day: int) -> Ints:
+def firsts_from(days: Ints, starts: Ints, stops: Ints, day: Ints | int) -> Ints:
     """`first_from` for many ranges. They advance in step, so that their waits for memory overlap."""
-    places, sizes = starts.copy(), stops - starts
+    places, sizes, sought = starts.copy(), stops - starts, np.zeros_like(starts) + day
     while sizes.any():
         for row, size in enumerate(sizes):
             if size:
                 half = size >> 1
-                places[row] += (days[unsigned(places[row] + half)] < day) * (size - half)
+                places[row] += (days[unsigned(places[row] + half)] < sought[row]) * (size - half)
                 sizes[row] = half
     return places
 
 
 @compiled
+def windows(days: Ints, starts: Ints, stops: Ints, near: Ints | int, count: int) -> tuple[Ints, Ints]:
+    """Each range, narrowed to the `count` places around its day in `near`."""
+    middles = firsts_from(days, starts, np.where(stops - starts > count, stops, starts), near)
+    lows, highs = np.empty_like(starts), np.empty_like(stops)
+    for row, middle in enumerate(middles):
+        lows[row], highs[row] = around(starts[row], middle, stops[row], count)
+    return lows, highs
+
+
+@compiled
 def largest(values: Floats, count: int) -> Ints:
     """The places of up to `count` of the largest positive values. Those within a tenth count as tied."""
-    places, kept, found = np.empty(len(values), np.int64), np.empty(len(values), np.float32), 0
-    for place, value in enumerate(values):
-        places[unsigned(found)], kept[unsigned(found)] = place, value
-        found += value > 0
-    if found <= count:
-        return places[:found]
-    # A histogram of the leading bits, which order positive floats, finds the floor without sorting.
-    levels, sizes = kept[:found].view(np.int32) >> 20, np.zeros(2**11, np.int32)
-    for level in levels:
-        sizes[unsigned(level)] += 1
-    floor, room = levels.max(), count
-    while sizes[floor] < room:
-        floor, room = floor - 1, room - sizes[floor]
-    taken = 0
-    for index, level in enumerate(levels):
-        if level >= floor and (level > floor or room > 0):
-            places[taken] = places[index]
-            taken, room = taken + 1, room - (level == floor)
-    return places[:taken]
+    # The leading bits order positive floats. The processor counts many at once, which beats sorting them.
+    bits, floor = values.view(np.int32), 0
+    for bit in range(30, TIED_BITS - 1, -1):
+        floor |= (_count_above(bits, (floor | 1 << bit) - 1) >= count) << bit
+    ceiling, floor = floor + (1 << TIED_BITS) - 1, max(floor, 1)
+    places = np.empty(count, np.int64)
+    return places[: _take_from(bits, floor, ceiling, places)]
+
+
+@tight
+def _take_from(values: Ints, floor: int, ceiling: int, places: Ints) -> int:
+    """All above the `ceiling`, and as many of those from the `floor` as there is room for."""
+    taken, room = 0, len(places) - _count_above(values, ceiling)
+    for place in range(unsigned(len(values))):
+        if values[place] >= floor and (values[place] > ceiling or room > 0):
+            places[unsigned(taken)] = place
+            taken, room = taken + 1, room - (values[place] <= ceiling)
+    return taken
+
+
+@tight
+def _count_above(values: Ints, floor: int) -> int:
+    count = np.int32(0)
+    for place in range(unsigned(len(values))):
+        count = np.int32(count + (values[place] > np.int32(floor)))
+    return int(count)

@@ -1,15 +1,18 @@
 """How items' titles and categories match the history's."""
 
+import numpy as np
+
 from nightfill.models.data.arrays import Floats, Ints
 from nightfill.models.features import columns as c
-from nightfill.models.features.index import Histories, Words, compiled
+from nightfill.models.features.compiling import prefetch, tight, unsigned
+from nightfill.models.features.index import Histories, Words
 from nightfill.models.features.tally import Gap, Tally, around, sessions_from, touch
 
 MATCHED_ENTRIES, PROFILE_ENTRIES = 6, 100
 RARE_WORD_ITEMS = 120
 
 
-@compiled
+@tight
 def match_titles(data: Histories, titles: Words, gap: Gap, tally: Tally) -> None:
     """Find the items that share rare words, such as a brand or a range, with those next to the gap."""
     counts, slots, touched, _ = tally
@@ -25,7 +28,7 @@ def match_titles(data: Histories, titles: Words, gap: Gap, tally: Tally) -> None
                     counts[c.TITLE_BEST, touch(slots, touched, titles.holders[place])] += nearness * match
 
 
-@compiled
+@tight
 def describe_words(
     data: Histories, text: Words, gap: Gap, items: Ints, out: Floats, column: int, profile: Floats
 ) -> None:
@@ -38,18 +41,21 @@ def describe_words(
         for place in range(text.lengths[source]):
             profile[text.words[source, place], 0] += nearness * text.weights[source, place]
             profile[text.words[source, place], 1] += text.weights[source, place]
+    for item in items:
+        prefetch(text.words, item * text.words.shape[1])
+        prefetch(text.weights, item * text.words.shape[1])
     for row, item in enumerate(items):
-        near = whole = 0.0
-        for place in range(text.lengths[item]):
-            near += text.weights[item, place] * profile[text.words[item, place], 0]
-            whole += text.weights[item, place] * profile[text.words[item, place], 1]
+        near = whole = np.float32(0)
+        for place in range(unsigned(text.lengths[item])):
+            word, weight = unsigned(text.words[item, place]), text.weights[item, place]
+            near, whole = near + weight * profile[word, 0], whole + weight * profile[word, 1]
         out[row, column], out[row, column + 1] = near / near_total, whole / (high - low)
     for entry in range(low, high):
         for place in range(text.lengths[data.item[entry]]):
             profile[text.words[data.item[entry], place]] = 0
 
 
-@compiled
+@tight
 def overlap(text: Words, item: int, other: int) -> tuple[int, float]:
     """The number of words that two items share, and their cosine."""
     shared, cosine = 0, 0.0

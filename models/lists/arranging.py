@@ -4,7 +4,8 @@ import numpy as np
 
 from nightfill.models.data.arrays import Bools, Floats, Ints
 from nightfill.models.data.interactions import Interactions
-from nightfill.models.features.index import Sales, Words, compiled
+from nightfill.models.features.compiling import tight
+from nightfill.models.features.index import Sales, Words
 from nightfill.models.features.text import overlap
 from nightfill.models.lists.rule import VARIED_STRETCH
 
@@ -29,7 +30,7 @@ def stopped_selling(panel: Interactions, sales: Sales) -> Bools:
     return stopped
 
 
-@compiled
+@tight
 def fill_places(
     places: Ints,
     items: Ints,
@@ -67,7 +68,7 @@ def fill_places(
                     chosen[place] = column
 
 
-@compiled
+@tight
 def _are_alike(titles: Words, item: int, other: int) -> bool:
     shared, cosine = overlap(titles, item, other)
     needed = min(ALIKE_WORDS, max(titles.lengths[item], titles.lengths[other]))

@@ -16,16 +16,21 @@ from nightfill.models.networks.network import Network
 from nightfill.models.networks.tokens import Tokens
 
 CPU_LOGITS, GPU_LOGITS = 2**22, 2**27  # at once: on a CPU, few enough to stay in its cache
+GATHERED_COST = 16  # gathered vectors have to fit a nearer cache than logits
 GROUP = 24
 
 
 class Predictor:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, shortlist: Ints | None = None) -> None:
+        """With a `shortlist`, `logits` and `top_items` cover only those items."""
         self.network, self.unknown = network, network.item_rows == 0
-        logits = CPU_LOGITS if self.unknown.is_cpu else GPU_LOGITS
-        self.gaps_at_once = max(48, logits // (len(self.unknown) or 1))
+        everything = np.arange(len(self.unknown))
         with torch.no_grad():
-            self.table = network.item_vectors(network.tensor(np.arange(len(self.unknown))))
+            self.table = network.item_vectors(network.tensor(everything))
+        self.shortlist = everything if shortlist is None else shortlist
+        self.outputs = self.table if shortlist is None else self.table[network.tensor(shortlist)]
+        self.at_once = CPU_LOGITS if self.unknown.is_cpu else GPU_LOGITS
+        self.gaps_at_once = max(48, self.at_once // (len(self.shortlist) or 1))
 
     def states(self, data: Interactions, gaps: Gaps, fills: Fills = NO_FILLS) -> Tensor:
         """[gaps, width]"""
@@ -34,22 +39,25 @@ class Predictor:
 
     def logits(self, states: Tensor) -> Tensor:
         """[gaps, items], so ask for `gaps_at_once`."""
-        return states @ self.table.T
+        return states @ self.outputs.T
 
     def logits_of(self, states: Tensor, items: Tensor) -> Tensor:
         """Of each gap's own items [gaps, n]."""
-        return torch.bmm(states[:, None], F.embedding(items, self.table).mT)[:, 0]
+        gaps = max(1, self.at_once // (GATHERED_COST * items.shape[1] * states.shape[1]))
+        parts = zip(states[:, None].split(gaps), items.split(gaps), strict=True)
+        return torch.cat([torch.bmm(some, F.embedding(own, self.table).mT)[:, 0] for some, own in parts])
 
     def eligible_logits(
         self, states: Tensor, data: Interactions, users: Ints, eligible: Eligibility
     ) -> Iterator[tuple[slice, Tensor]]:
         """Some states at a time, with minus infinity for what may not be suggested to their `users`."""
-        closed = self.network.tensor(np.flatnonzero(~eligible.items))
+        closed = self.network.tensor(np.flatnonzero(~eligible.items[self.shortlist]))
         for done in range(0, len(states), self.gaps_at_once):
             rows = slice(done, done + self.gaps_at_once)
             logits = self.logits(states[rows]).index_fill_(1, closed, -torch.inf)
             if not eligible.repeats:
-                logits[tuple(map(self.network.tensor, data.taken[users[rows]].nonzero()))] = -torch.inf
+                taken = data.taken[users[rows]][:, self.shortlist]
+                logits[tuple(map(self.network.tensor, taken.nonzero()))] = -torch.inf
             yield rows, logits
 
     def top_items(
@@ -58,7 +66,7 @@ class Predictor:
         """[states, count]: the best eligible items of the vocabulary."""
         known = replace(eligible, items=eligible.items & ~self.unknown.cpu().numpy())
         batches = self.eligible_logits(states, data, users, known)
-        return torch.cat([top(logits, count) for _, logits in batches]).cpu().numpy()
+        return self.shortlist[torch.cat([top(logits, count) for _, logits in batches]).cpu().numpy()]
 
 
 def top(logits: Tensor, count: int) -> Tensor:

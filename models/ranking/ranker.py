@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ from nightfill.models.ranking.model import Model
 from nightfill.models.ranking.parts import NETWORKS, Reading, Request, read_linear, read_network
 
 NETWORK_CANDIDATES = 200  # the candidates of a network that ranks alone: the longest list
+SHORTLIST = 16_384  # the best sellers that a network nominates from, so that its cost is bounded
 CPU_BATCH, GPU_BATCH = 128, 1024
 GIVEN_AT_ONCE = 128
 
@@ -72,7 +73,7 @@ class Ranker:
         self.model, self.data, self.panel = model, panel, panel
         self.extractor = extractor or FeatureExtractor(panel)
         self.for_fills, self.for_lists = Eligibility.for_fills(panel), Eligibility.for_lists(panel, repeats)
-        self._predictor = cache(lambda name: Predictor(getattr(model, name)))
+        self._predictor = cache(partial(_predictor, model))
         self._titles = cache(model.title_likeness)
         self._making_parts = threading.Lock()
 
@@ -216,10 +217,15 @@ class Ranker:
         nominees = recipe.nominees if blend.scorer else NETWORK_CANDIDATES
         nominees = nominees * recipe.candidates(still_open) // CANDIDATES
         if part in NETWORKS:
-            return read_network(self._predictor(part), request, nominees)
+            return read_network(self._predictor(part, extractor if blend.scorer else None), request, nominees)
         if part == "titles":
             return read_linear(self._titles(), request, nominees)
         return read_linear(extractor.linear(still_open, self.model.device), request, 2 * nominees)
+
+
+def _predictor(model: Model, network: str, beside: FeatureExtractor | None) -> Predictor:
+    """One that nominates `beside` an extractor leaves it the long tail."""
+    return Predictor(getattr(model, network), np.sort(beside.trending[:SHORTLIST]) if beside else None)
 
 
 def _ranking(candidates: Candidates, inputs: Inputs, log_shares: Tensor, slots: Tensor) -> Ranking:

@@ -47,7 +47,7 @@ class Scorer(nn.Module):
         self.first = nn.Linear(features, 64)
         self.context = nn.Linear(2 * features, 64)
         nn.init.zeros_(self.context.weight)
-        self.rest = nn.Sequential(nn.SiLU(), nn.Linear(64, 32), nn.SiLU(), nn.Linear(32, 1))
+        self.rest = nn.Sequential(nn.SiLU(True), nn.Linear(64, 32), nn.SiLU(True), nn.Linear(32, 1))
         self.direct = nn.Parameter(torch.zeros(features))
 
     def forward(self, features: Tensor, summary: Tensor | None = None) -> Tensor:
@@ -57,7 +57,9 @@ class Scorer(nn.Module):
         # Standardising the weights, not the far larger input.
         weight = self.first.weight * self.standard.scale
         hidden: Tensor = self.rest(
-            F.linear(features, weight) + (self.first.bias - weight @ self.standard.mean + context)[:, None]
+            F.linear(features, weight).add_(
+                (self.first.bias - weight @ self.standard.mean + context)[:, None]
+            )
         )
         return hidden[..., 0] + features @ (self.direct * self.standard.scale)
 
