@@ -1,5 +1,7 @@
 """Histories keep the variant, and the models learn products. This is the way there and back."""
 
+import hashlib
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,6 +25,12 @@ class Products:
         choices = [("title", "first"), ("category", "first"), *((flag, "any") for flag in FLAGS)]
         products = variants.group_by("product_id", use_threads=False).aggregate(choices)
         return products.rename_columns(["item_id", *(name for name, _ in choices)])
+
+    def digest(self) -> str:
+        """Changes whenever an item passes to another product."""
+        variants = self.items.filter(pc.field("item_id") != pc.field("product_id"))
+        pairs = variants.select(["item_id", "product_id"]).to_pydict()
+        return hashlib.sha256(repr(pairs).encode()).hexdigest()[:16]
 
     def of(self, rows: pa.Table) -> pa.Table:
         """The rows with each `item_id` replaced by its product's."""

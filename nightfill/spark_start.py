@@ -37,13 +37,24 @@ OF_A_SESSION = {
     "parquet.block.row.count.limit": "50000",  # so that a shard of shoppers reads little else
     "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
 }
+# Far more calls than Java waits for, or its compilers spend most of a small night on Spark's planner.
+COMPILE_AFTER = {
+    "Tier3InvocationThreshold": 1000,
+    "Tier3MinInvocationThreshold": 500,
+    "Tier3CompileThreshold": 8000,
+    "Tier4InvocationThreshold": 150_000,
+    "Tier4MinInvocationThreshold": 20_000,
+    "Tier4CompileThreshold": 400_000,
+    "Tier4BackEdgeThreshold": 1_000_000,
+}
 OF_A_DRIVER = {
     "spark.app.name": "nightfill",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.driver.extraJavaOptions": (
         "-XX:+UseParallelGC "  # batch work needs throughput, not short pauses
-        f"-Dlog4j2.configurationFile={Path(__file__).with_name('spark_log.properties').as_uri()}"
+        + "".join(f"-XX:{name}={calls} " for name, calls in COMPILE_AFTER.items())
+        + f"-Dlog4j2.configurationFile={Path(__file__).with_name('spark_log.properties').as_uri()}"
     ),
 }
 PORTS = {"spark": 7077, "sc": 15002}

@@ -3,6 +3,7 @@
 import os
 import uuid
 from dataclasses import replace
+from datetime import timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ import torch
 from nightfill.jobs import panel
 from nightfill.jobs.nightly import sharding
 from nightfill.jobs.nightly.enrich import enrich
+from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.recommend import recommend
 from nightfill.jobs.nightly.sessionize import sessionize
 from nightfill.jobs.training.train import train
@@ -19,6 +21,7 @@ from nightfill.models.ranking.recipe import RECIPES
 from nightfill.settings import Compute, Spark
 from nightfill.spark import run_tasks, session
 from nightfill.storage.schemas import IS_FOR_YOU
+from nightfill.storage.snapshot import Snapshot
 from tests.support.homes import SHOP, home_with
 from tests.support.lake import table, write_night
 from tests.support.recipes import QUICK
@@ -61,16 +64,44 @@ def test_shards_and_executors_change_nothing_and_a_small_panel_still_serves_ever
 
     home = replace(home, settings=home.settings.model_copy(update=large))
     lake = home.lake.snapshot()
-    assert not lake.parts("recent_panel")
+    begun = Snapshot(lake.store, lake.commit.model_copy(update={"night": lake.night.with_outputs()}))
     for sample in (
         panel.training_panel(home, LAST_DAY),
-        panel.panel_of_night(home, lake, panel.nights_products(lake)),
+        *(panel.panel_of_night(home, when, panel.nights_products(lake)) for when in (lake, begun)),
     ):
         recent = sample.for_lists()
         assert len(recent) <= len(EVENTS) // 3
         assert (
             set(recent.user_ids.take(recent.user[recent.day == recent.last_day]).to_pylist()) == LAST_VISITORS
         )
+
+
+def test_an_updated_panel_equals_a_new_one_and_only_changed_shoppers_are_written(tmp_path):
+    home, next_day = home_with(tmp_path, EVENTS), LAST_DAY + timedelta(days=1)
+    first, second = pc.unique(EVENTS["item_id"]).to_pylist()[:2]
+
+    def written(day, limit=10**7):
+        sized = replace(
+            home, settings=home.settings.model_copy(update={"compute": Compute(panel_events=limit)})
+        )
+        ingest(sized)
+        sessionize(sized, day)
+        with home.lake.transaction() as lake:
+            before = lake.parts("panel")
+            panel.update_panel(sized, lake)
+            stored, new = panel.nights_panel(lake), panel.training_panel(sized, day)
+            assert (stored.to_table(), stored.share) == (new.to_table(), new.share)
+            added = [part for part in lake.parts("panel") if part not in before]
+            return set(lake.dataset("panel", added).to_table()["user_id"].to_pylist())
+
+    everyone, regular = written(LAST_DAY), min(LAST_VISITORS)
+    assert everyone == set(EVENTS["user_id"].to_pylist()) and not written(LAST_DAY)
+    visits = "".join(f"{user},{first},{next_day}\n" for user in (regular, "newcomer"))
+    (home.inbox / "next.csv").write_text(f"user_id,item_id,timestamp\n{visits}")
+    assert written(next_day) == {regular, "newcomer"}
+    assert not written(next_day, limit=len(EVENTS) // 3)
+    (home.catalog / "variants.csv").write_text(f"item_id,product_id\n{first},both\n{second},both\n")
+    assert written(next_day) == everyone | {"newcomer"}
 
 
 def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, monkeypatch):

@@ -35,6 +35,7 @@ from nightfill.storage.store import Store
 from nightfill.storage.transaction import Transaction
 
 BYTES_PER_TASK = 128 * 2**20
+FEW_BYTES = 2**20  # are read sooner than Spark can start a Python worker
 
 log = logging.getLogger(__name__)
 
@@ -150,9 +151,14 @@ def _staged_files(lake: Transaction, table: str, staged: Sequence[StagedDelivery
 def _stage_all(
     home: Home, queue: list[tuple[int, UnreadDelivery]], options: ReadOptions, scratch: str
 ) -> list[StagedDelivery]:
-    """Deal the files out, largest first, to a task per core, so that many small files cost few tasks."""
-    spark, store = session(home), home.store
+    """Deal the files out, largest first, to a task per core, so that many small files cost few tasks.
+
+    Local Spark has no other core to offer a single file, so that is read in this process, as small ones are.
+    """
     sizes = {place: Signature.parse(unread.file.signature).size for place, unread in queue}
+    if not home.settings.spark.master and (len(queue) == 1 or sum(sizes.values()) < FEW_BYTES):
+        return stage(sorted(queue, key=lambda entry: entry[0]), options, home.store, scratch)
+    spark, store = session(home), home.store
     queue = sorted(queue, key=lambda entry: -sizes[entry[0]])
     tasks = min(len(queue), max(2, task_slots(spark)))
     # A long backlog goes in rounds, to show progress.

@@ -1,4 +1,4 @@
-"""The part of ingest that runs on Spark's workers: files in, typed Parquet out."""
+"""The part of ingest that Spark's workers can run: files in, typed Parquet out."""
 
 import uuid
 from collections.abc import Iterator

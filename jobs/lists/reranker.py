@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from nightfill.home import Home
 from nightfill.jobs.bundles import load_bundle
 from nightfill.jobs.panel import nights_products, panel_of_night
-from nightfill.models.features.extractor import FeatureExtractor
 from nightfill.models.ranking.ranker import Ranker
 
 HISTORY = pa.schema({"item_id": pa.string(), "event": pa.string(), "day": pa.int32(), "price": pa.float64()})
@@ -23,9 +22,7 @@ class Reranker:
         products = nights_products(lake)
         panel, items = panel_of_night(home, lake, products), products.items
         model = load_bundle(home, version).served.bind(panel.catalog)
-        # It fills no gap, so a large shop's sample needs no index.
-        extractor = FeatureExtractor(panel.for_lists() if model.recipe.reads_recent_panel else panel)
-        self.ranker = Ranker(model, panel, home.settings.recommend.repeats == "auto", extractor)
+        self.ranker = Ranker(model, panel, home.settings.recommend.repeats == "auto")
         # Arrow would hash the whole catalog anew for each request.
         numbers = pc.index_in(items["product_id"], panel.catalog.ids).to_pylist()
         ids = items["product_id"].to_pylist() + items["item_id"].to_pylist()

@@ -10,13 +10,12 @@ import pyarrow.compute as pc
 from nightfill.home import Home
 from nightfill.jobs.bundles import load_bundle
 from nightfill.jobs.nightly.sharding import map_shards
-from nightfill.jobs.panel import add_nights_panel, nights_panel, nights_products
+from nightfill.jobs.panel import nights_panel, nights_products, update_panel
 from nightfill.jobs.steps import step
 from nightfill.models.data.arrays import Bools, Ints
 from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import PURCHASE, Interactions
 from nightfill.models.ranking.ranker import Ranker
-from nightfill.storage.scans import differences
 from nightfill.storage.schemas import IS_FILL
 from nightfill.storage.shopper_table import ShopperTable
 from nightfill.storage.snapshot import Snapshot
@@ -34,18 +33,12 @@ def enrich(home: Home, full: bool = False) -> None:
         )
         if (current := home.registry.load().current) != night.bundle:
             log.warning("Bundle %s waits for the next night, which `nightfill sessionize` begins.", current)
-        basis = pc.binary_join_element_wise(histories["revision"], _method(home, night.bundle), " ")
-        wanted, held = (
-            pa.table({"user_id": histories["user_id"], "basis": basis}),
-            fills.index().select(["user_id", "basis"]),
-        )
-        if not full:
-            wanted, held = differences(wanted, held)
+        wanted, held = fills.outdated(histories, _method(home, night.bundle), full)
         fills_gaps, count = night.bundle and len(wanted), 0
         if fills_gaps:
-            add_nights_panel(home, lake)
+            update_panel(home, lake)
         if len(wanted) or len(held):
-            shoppers = histories.filter(pc.field("user_id").isin(wanted["user_id"]))
+            shoppers = histories.filter(pc.field("user_id").isin(wanted["user_id"].combine_chunks()))
             part = lake.append(
                 "fills", map_shards(home, lake, Filler, shoppers, "Filling gaps") if fills_gaps else []
             )

@@ -64,7 +64,7 @@ def publish(home: Home) -> None:
             )
         written = publish_histories(database, lake)
         for table in ("recommendations", "item_lists"):
-            database.replace(table, lake.dataset(table))
+            database.replace(table, lake.dataset(table), lake.checksums(table))
         database.replace("items", items.drop_columns("purchases"))
         database.replace("trending", trending.sort_by("rank"))
         database.replace("list_hits", pa.Table.from_pylist(Hits.load(home.store).model_dump()["days"]))

@@ -15,7 +15,7 @@ from nightfill.jobs.lists.shoppers import Recommender
 from nightfill.jobs.monitoring.hit_tracking import track_hits
 from nightfill.jobs.nightly.enriched import enriched_index
 from nightfill.jobs.nightly.sharding import map_shards
-from nightfill.jobs.panel import add_nights_panel, add_recent_panel
+from nightfill.jobs.panel import update_panel, update_recent_panel
 from nightfill.jobs.steps import step
 from nightfill.models.data.interactions import to_date
 from nightfill.storage.scans import distinct
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 def recommend(home: Home) -> None:
     with home.lake.transaction() as lake:
         night = lake.night.require("fills")
-        add_nights_panel(home, lake)
-        add_recent_panel(home, lake)
+        update_panel(home, lake)
+        update_recent_panel(home, lake)
         recommender = Recommender(home, lake)
         warn_of_empty_rules(recommender.offers)
         track_hits(home, lake, recommender.lists.panel)
@@ -45,8 +45,6 @@ def recommend(home: Home) -> None:
         lake.replace("trending", trending_rows(recommender))
         record_offers(home, lake)
         measure(home, lake)
-        lake.drop("panel")
-        lake.drop("recent_panel")
         lake.commit.night = lake.commit.listed = night.with_outputs("fills", "lists")
     source = (
         f"bundle {night.bundle}"

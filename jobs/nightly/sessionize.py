@@ -46,7 +46,6 @@ def sessionize(home: Home, day: date | None = None) -> Night:
         ):
             lake.commit.night = night
             lake.replace("items", items)
-            lake.drop("panel")
         lake.merge_small_parts(*DELIVERED)
     log.info("Sessionized %s shoppers through %s", f"{shoppers:,}", day)
     return lake.night

@@ -13,7 +13,7 @@ from nightfill.home import Home
 from nightfill.jobs.bundles import device
 from nightfill.jobs.intake.items import items_on
 from nightfill.jobs.intake.strays import last_trading_day
-from nightfill.jobs.panel import history_rows, pinned_histories
+from nightfill.jobs.panel import history_rows, pinned_histories, sampled_shoppers
 from nightfill.jobs.products import Products
 from nightfill.jobs.steps import step
 from nightfill.jobs.training.promotion import TrainingRun
@@ -22,7 +22,6 @@ from nightfill.models.cart.challenger import train_challenger
 from nightfill.models.cart.recipe import CART_RECIPES
 from nightfill.models.cart.sessions import Sessions
 from nightfill.models.data.interactions import to_date
-from nightfill.models.data.panel import sample
 from nightfill.progress import track
 from nightfill.storage.registry import Training
 from nightfill.storage.scans import count_by
@@ -49,7 +48,7 @@ def train_cart(home: Home, day: date | None = None) -> Training:
 
 
 def _latest_events(lake: Snapshot, products: Products, day: date) -> pa.Table:
-    """At most MAX_EVENTS views and carts: the latest days', and in a very busy shop only some shoppers'."""
+    """Up to about MAX_EVENTS views and carts: the latest days', and in a busy shop only some shoppers'."""
     browsing = pc.field("event").isin(["view", "cart"])
     counts = count_by("day", lake.dataset("events").filter(browsing & (pc.field("day") <= day)))
     last = last_trading_day(counts) or day
@@ -59,4 +58,5 @@ def _latest_events(lake: Snapshot, products: Products, day: date) -> pa.Table:
     stayed = pc.field("undone_on").is_null() | (
         pc.field("undone_on") > pc.field("day")
     )  # in the cart, that day
-    return sample(history_rows(lake, products, browsing & latest & stayed), MAX_EVENTS)[0]
+    shoppers, _ = sampled_shoppers(lake, sum(counts[day] for day in days[:kept]), MAX_EVENTS)
+    return history_rows(lake, products, browsing & latest & stayed, shoppers)

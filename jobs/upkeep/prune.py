@@ -34,7 +34,7 @@ def prune(home: Home) -> Pruned:
         before = lake.size()
         lake.reseal()
         lake.merge_small_parts(*DELIVERED, tolerated=1)
-        for table in ("histories", "fills"):
+        for table in ("histories", "fills", "panel"):
             ShopperTable(lake, table).compact()
     publish_records(home)
     return Pruned(bundles, runs, files, (before, lake.size()))

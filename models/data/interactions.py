@@ -81,7 +81,6 @@ class Interactions:
         reversals = Entries(*(reversed_rows[name].to_numpy() for name in Entries._fields))
         ledger = _ledger(rows.filter(~is_reversal))
         user, item, day, kind, price = ledger.known()
-        enough = np.sum(kind == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kind))
         return cls(
             catalog,
             user_ids,
@@ -91,28 +90,28 @@ class Interactions:
             day,
             kind,
             price,
-            predicts_purchases=bool(enough),
+            predicts_purchases=_has_enough_purchases(kind),
             ledger=ledger if len(ledger.entry) else None,
             reversals=reversals if reversed_rows else None,
         )
 
     def to_table(self) -> pa.Table:
-        """One row for each entry, in order. What holds for the whole shop is repeated in every row."""
+        """One row for each entry, in order."""
         columns = {"user_id": self.user_ids.take(self.user), "item_id": self.catalog.ids.take(self.item)}
-        columns |= {"day": self.day, "kind": self.kind, "price": self.price}
-        columns |= {"share": np.full(len(self), self.share, np.float32)}
-        return pa.table(columns | {"predicts_purchases": np.full(len(self), self.predicts_purchases)})
+        return pa.table(columns | {"day": self.day, "kind": self.kind, "price": self.price})
 
     @classmethod
     def from_table(cls, table: pa.Table, catalog: Catalog) -> Self:
-        """From `to_table`'s rows, still in order. Whole shoppers may have been taken out."""
-        user_ids = pc.unique(table["user_id"])
+        """From `to_table`'s rows. The shoppers may come in any order, but each one's rows in theirs."""
+        user_ids = pc.unique(table["user_id"]).sort()
         numbers = pc.index_in(table["user_id"], user_ids), pc.index_in(table["item_id"], catalog.ids)
-        user, item, day, kind = (column.to_numpy() for column in (*numbers, table["day"], table["kind"]))
-        price = table["price"].to_numpy()
-        data = cls(catalog, user_ids, hash_texts(user_ids.to_pylist()), user, item, day, kind, price, True)
-        shop = table.select(["predicts_purchases", "share"])[:1].to_pylist()
-        return replace(data, **shop[0]) if shop else data
+        rows = pa.table(
+            [*numbers, table["day"], table["kind"], table["price"]], list(Entries._fields)
+        ).drop_null()
+        order = np.argsort(rows["user"].to_numpy(), kind="stable")
+        user, item, day, kind, price = (column.to_numpy()[order] for column in rows.columns)
+        hashes = hash_texts(user_ids.to_pylist())
+        return cls(catalog, user_ids, hashes, user, item, day, kind, price, _has_enough_purchases(kind))
 
     def others(self, history: pa.Table) -> Self:
         """The interactions of some shoppers of the same shop, whether these have them or not."""
@@ -204,6 +203,10 @@ class Interactions:
         rebuyers = np.unique(pairs[~changes(pairs)] // max(len(self.catalog), 1))
         returning = np.count_nonzero(np.bincount(self.user[self.opens_session]) > 1)
         return bool(len(rebuyers) > MIN_REBUY_SHARE * returning)
+
+
+def _has_enough_purchases(kinds: Ints) -> bool:
+    return bool(np.sum(kinds == PURCHASE) >= min(ENOUGH_PURCHASES, ENOUGH_PURCHASE_SHARE * len(kinds)))
 
 
 def _paid(history: pa.Table) -> Floats:

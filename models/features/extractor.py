@@ -1,5 +1,6 @@
 """Each gap's candidates, with their features."""
 
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
@@ -43,10 +44,10 @@ class Tomorrow(NamedTuple):
 
     @classmethod
     def of(cls, panel: Interactions, sales: Sales) -> Self:
-        day, items = np.int64(panel.last_day + 1), np.arange(len(panel.catalog))
-        out, nobody = np.zeros((len(items), c.GAP_DAYS), "f"), np.full(4, -1)
-        describe_sales(sales, index.DECAY, Gap(*nobody, day, day, 1.0), items, out)
-        return cls(int(day), out[:, c.SHOP_BEFORE :].copy())
+        day, items = panel.last_day + 1, np.arange(len(panel.catalog))
+        out = np.zeros((len(items), c.GAP_DAYS), "f")
+        describe_sales(sales, index.DECAY, Gap(-1, 0, 0, 0, day, day, 1.0), items, out)
+        return cls(day, out[:, c.SHOP_BEFORE :].copy())
 
 
 class Workspace(NamedTuple):
@@ -72,13 +73,29 @@ class FeatureExtractor:
     ) -> None:
         """`linear` is that of an earlier night's extractor, which saves a fit."""
         self.linear = linear or cache(partial(ease, panel))
-        self.panel, self.sales = panel, index.sales(panel)
-        known = Eligibility.for_fills(panel).items
-        self.titles = index.words(panel.catalog.title_words, known)
-        self.categories = index.words(panel.catalog.category_words, known)
-        self.trending = np.argsort(-index.trend(panel, self.sales), kind="stable")
-        self.tomorrow = Tomorrow.of(panel, self.sales)
+        self.panel, self._indexing = panel, threading.Lock()
         self.free_workspaces: list[Workspace] = []
+
+    @cached_property
+    def sales(self) -> Sales:
+        """Each index is made when first asked for, since a large shop's lists need none of its sample's."""
+        return index.sales(self.panel)
+
+    @cached_property
+    def titles(self) -> Words:
+        return index.words(self.panel.catalog.title_words, Eligibility.for_fills(self.panel).items)
+
+    @cached_property
+    def trending(self) -> Ints:
+        return np.argsort(-index.trend(self.panel, self.sales), kind="stable")
+
+    @cached_property
+    def categories(self) -> Words:
+        return index.words(self.panel.catalog.category_words, Eligibility.for_fills(self.panel).items)
+
+    @cached_property
+    def _tomorrow(self) -> Tomorrow:
+        return Tomorrow.of(self.panel, self.sales)
 
     def for_lists(self) -> "FeatureExtractor":
         return self._of_recent if self.panel.recent else self
@@ -107,8 +124,9 @@ class FeatureExtractor:
         places = np.stack([in_panel, start, gaps.cut, stop, gaps.first, gaps.last], axis=1)
         logs = (index.histories(data), index.histories(self.panel))
         stands_for = (share or self.panel.share) / self.panel.share
-        trending = self.trending[eligible.items[self.trending]]
-        shop = (*logs, self.sales, self.tomorrow, self.titles, self.categories, trending)
+        with self._indexing:
+            trending = self.trending[eligible.items[self.trending]]
+            shop = (*logs, self.sales, self._tomorrow, self.titles, self.categories, trending)
         threads = torch.get_num_threads()
         parts = (
             np.array_split(array, threads)

@@ -66,7 +66,7 @@ class Predictor:
         """[states, count]: the best eligible items of the vocabulary."""
         known = replace(eligible, items=eligible.items & ~self.unknown.cpu().numpy())
         batches = self.eligible_logits(states, data, users, known)
-        return self.shortlist[torch.cat([top(logits, count) for _, logits in batches]).cpu().numpy()]
+        return self.shortlist.take(torch.cat([top(logits, count) for _, logits in batches]).cpu().numpy())
 
 
 def top(logits: Tensor, count: int) -> Tensor:

@@ -42,11 +42,14 @@ class Writer:
     connection: Connection
     changed: set[str] = field(default_factory=set)
 
-    def replace(self, table: str, rows: pa.Table | ds.Dataset) -> None:
-        """Make the table hold exactly these rows. It is left untouched if it already does."""
+    def replace(self, table: str, rows: pa.Table | ds.Dataset, checksums: str | None = None) -> None:
+        """Make the table hold exactly these rows. It is left untouched if it already does.
+
+        The `checksums` of their files spare a pass over many rows.
+        """
         digest = hashlib.sha256()
-        for batch in rows.to_batches():
-            digest.update(_csv(batch))
+        for content in [checksums.encode()] if checksums else map(_csv, rows.to_batches()):
+            digest.update(content)
         differs = text(
             "INSERT INTO digests AS stored VALUES (:table, :digest) ON CONFLICT (name) "
             "DO UPDATE SET digest = :digest WHERE stored.digest <> :digest"

@@ -61,6 +61,7 @@ class Commit(Record):
     purged: int = 0  # how many of the erasure list's shoppers have been removed
     backfilling: tuple[date, date] | None = None  # a range that was read again, until it is published
     share_elsewhere: float | None = None  # the setting that the stored fills were made with
+    panel_share: float = 1.0  # of the shoppers, in the stored panel
     night: Night | None = None  # the newest
     listed: Night | None = None  # the one that made the stored lists
     format_1: dict[str, Any] | None = None  # the record as that format had it, until a step upgrades the lake

@@ -73,7 +73,5 @@ def _retired(before: Commit, after: Commit) -> dict[str, Retired]:
         for name, then in before.retired.items()
         if then.day == now.day and now.at < then.at + GRACE
     }
-    replaced = (
-        _folders_of(before) - _folders_of(after) - {part.folder for part in before.parts.get("panel", [])}
-    )
+    replaced = _folders_of(before) - _folders_of(after)
     return kept | dict.fromkeys(sorted(replaced), now)

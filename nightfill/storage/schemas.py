@@ -176,8 +176,6 @@ PANEL = pa.schema(
         "day": pa.int32(),
         "kind": pa.int32(),
         "price": pa.float32(),
-        "share": pa.float32(),
-        "predicts_purchases": pa.bool_(),
     }
 )
 
@@ -227,8 +225,9 @@ DERIVED = {
     "items": ITEMS,
     "assignments": ASSIGNMENTS,
     "experiment": EXPERIMENT,
-    "panel": PANEL,  # from `enrich` until `recommend`
-    "recent_panel": PANEL,  # a large shop's, only while `recommend` runs
+    "panel": PANEL,
+    "panel_index": SHOPPER_INDEX,
+    "recent_panel": PANEL,  # only a large shop's
     "fills": FILLS,
     "fills_index": SHOPPER_INDEX,
     "recommendations": RECOMMENDATIONS,

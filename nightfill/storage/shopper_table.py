@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.storage.commit import Part
+from nightfill.storage.scans import differences
 from nightfill.storage.schemas import SCHEMAS, SHOPPER_INDEX
 from nightfill.storage.snapshot import Snapshot
 from nightfill.storage.transaction import MAX_PARTS, Transaction
@@ -48,6 +49,16 @@ class ShopperTable[L: Snapshot]:
         schema = SCHEMAS[self.name]
         wanted = pa.schema([schema.field(name) for name in columns or schema.names])
         return pa.Table.from_batches(self.scan(index, columns, where), wanted)
+
+    def outdated(self, sources: pa.Table, method: str, full: bool = False) -> tuple[pa.Table, pa.Table]:
+        """The shoppers to write and those to forget, each with a `basis`. With `full`, they are all.
+
+        The table is to hold what that `method` makes of each shopper in `sources`, another table's index.
+        """
+        basis = pc.binary_join_element_wise(sources["revision"], method, " ")
+        wanted = pa.table({"user_id": sources["user_id"], "basis": basis})
+        held = self.index().select(wanted.column_names)
+        return (wanted, held) if full else differences(wanted, held)
 
     def update(self: ShopperTable[Transaction], part: Part, written: pa.Table, stale: pa.Array) -> None:
         """Forget the `stale` shoppers, then take those in `written` (user_id, basis) from `part`."""

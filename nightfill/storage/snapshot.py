@@ -54,6 +54,9 @@ class Snapshot:
     def dataset(self, table: str, parts: list[Part] | None = None) -> ds.Dataset:
         return ds.dataset(self.files(table, parts), SCHEMAS[table], PARQUET, self.store.filesystem)
 
+    def checksums(self, table: str) -> str:
+        return str([(seal.size, seal.checksum) for part in self.parts(table) for seal in part.files.values()])
+
     def size(self) -> int:
         return sum(part.size for parts in self.commit.parts.values() for part in parts)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from nightfill.models.data.eligibility import Eligibility
@@ -25,13 +26,13 @@ def test_positions_alone_order_a_session():
     ].to_pylist()[::-1]
 
 
-def test_a_table_brings_the_interactions_back_without_the_shoppers_taken_out(data):
-    panel, gone = replace(data, share=0.25, predicts_purchases=False), data.user_ids[3].as_py()
-    back = Interactions.from_table(panel.to_table().filter(pc.field("user_id") != gone), data.catalog)
-    assert entries(back) == [entry for entry in entries(data) if entry[0] != gone]
-    assert (back.share, back.predicts_purchases) == (0.25, False)
-    assert np.array_equal(back.user_hash, np.delete(data.user_hash, 3))
-    assert not len(Interactions.from_table(panel.to_table()[:0], data.catalog))
+def test_a_table_brings_the_interactions_back_with_its_shoppers_in_any_order(data):
+    rows, is_moved = data.to_table(), pc.field("user_id") == data.user_ids[3]
+    back = Interactions.from_table(
+        pa.concat_tables([rows.filter(~is_moved), rows.filter(is_moved)]), data.catalog
+    )
+    assert entries(back) == entries(data) and np.array_equal(back.user_hash, data.user_hash)
+    assert not len(Interactions.from_table(rows[:0], data.catalog))
 
 
 def test_a_days_lists_use_the_stock_of_the_night_before():

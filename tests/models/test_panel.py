@@ -8,7 +8,7 @@ import pytest
 
 from nightfill.models.data.gaps import Gaps
 from nightfill.models.data.interactions import LEDGER_COLUMNS, to_date
-from nightfill.models.data.panel import panel
+from nightfill.models.data.panel import draws, share_within
 from nightfill.models.features import columns as c
 from nightfill.models.features.recent import RECENT_ENTRIES, WholeShop
 from nightfill.models.ranking.ranker import Ranker
@@ -26,19 +26,23 @@ def entries(data):
     return list(zip(data.user_ids.take(data.user).to_pylist(), data.item, data.day, data.kind, strict=True))
 
 
-def test_a_small_shop_is_its_own_panel(events, data):
-    whole = panel(events.to_reader(500), data.catalog, len(events))
-    assert (whole.share, entries(whole)) == (1, entries(data))
+def panel(events, data, limit):
+    share = share_within(len(events), limit)
+    return replace(data.others(events.filter(draws(events["user_id"]) <= share)), share=share)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_large_shops_panel_is_the_same_whole_shoppers_in_any_order(events, data, seed):
-    random, limit = np.random.default_rng(seed), len(events) // 3
-    shuffled = events.take(random.permutation(len(events))).to_reader(random.integers(100, 2000))
-    sample = panel(shuffled, data.catalog, limit)
-    assert (sample.share, entries(sample)) == (0.25, entries(panel(events.to_reader(), data.catalog, limit)))
-    chosen = set(sample.user_ids.to_pylist())
-    assert entries(sample) == [entry for entry in entries(data) if entry[0] in chosen]
+def test_a_sample_is_the_largest_half_of_a_half_that_fits(events, data):
+    assert [share_within(count, 100) for count in (0, 100, 101, 200, 201, 1600)] == [
+        1,
+        1,
+        0.5,
+        0.5,
+        0.25,
+        1 / 16,
+    ]
+    half, quarter = (panel(events, data, len(events) * 2 // part) for part in (3, 6))
+    assert set(quarter.user_ids.to_pylist()) < set(half.user_ids.to_pylist())
+    assert len(quarter.user_ids) == pytest.approx(len(data.user_ids) / 4, rel=0.2)
 
 
 def test_a_shard_gets_the_answers_of_the_whole_log(events, data, last_week):
@@ -54,7 +58,7 @@ def test_a_shard_gets_the_answers_of_the_whole_log(events, data, last_week):
 
 
 def test_shoppers_outside_the_panel_get_lists_of_their_own(events, data, last_week):
-    sample = panel(events.to_reader(), data.catalog, len(events) * 2 // 3)
+    sample = panel(events, data, len(events) * 2 // 3)
     outside = sample.others(events.filter(~pc.field("user_id").isin(sample.user_ids)))
     ranker = Ranker(last_week.bundle.served.bind(data.catalog), sample).for_others(outside)
     lists = ranker.recommend(np.arange(100), 10).items
@@ -80,7 +84,7 @@ def with_recent(events, data, limit, cuts=()):
     """A sample of the shop, which is read in shards that end at those shoppers."""
     ids = np.split(data.user_ids.to_numpy(zero_copy_only=False), cuts)
     shards = (data.others(events.filter(pc.field("user_id").isin(pa.array(some, "string")))) for some in ids)
-    return replace(panel(events.to_reader(), data.catalog, limit), recent=WholeShop(shards, limit).recent)
+    return replace(panel(events, data, limit), recent=WholeShop(shards, limit).recent)
 
 
 @pytest.mark.parametrize("seed", range(3))
