@@ -3,12 +3,13 @@
 Each side runs in new processes, from CSV files to Postgres. Its lists are scored on the log's last day.
 Needs `implicit`. With no LOG the shop is simulated, and its scores say nothing of accuracy.
 
-Run: python -m benchmarks.ordinary_night [LOG CATALOG] [--against COMMIT]
+Run: python -m benchmarks.ordinary_night [LOG CATALOG] [--against COMMIT] [--trained HOME]
 """
 
 import argparse
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -26,9 +27,11 @@ from benchmarks.homes import PAPERS_LARGEST, scratch
 from benchmarks.measure import apart, print_table, timed
 from nightfill.database.connection import connect
 from nightfill.home import SETTINGS_FILE, Home
+from nightfill.storage.runs import Runs
 
 CHECKOUT = Path(__file__).parents[1]
 STEPS = ("ingest", "train", "sessionize", "enrich", "recommend")
+NIGHT = ("ingest", "sessionize", "enrich", "recommend", "publish")
 DAY = pc.field("timestamp").cast(pa.date32())
 
 
@@ -42,14 +45,23 @@ def seconds(code: Path, root: Path, *arguments: object) -> float:
 
 
 def first_night(
-    code: Path, root: Path, log: pa.Table, catalog: pa.Table, day: date, settings: str
+    code: Path,
+    root: Path,
+    log: pa.Table,
+    catalog: pa.Table,
+    day: date,
+    settings: str,
+    trained: Path | None = None,
 ) -> dict[str, float]:
     seconds(code, root, "init")
     (root / SETTINGS_FILE).write_text(settings)
     csv.write_csv(log.filter(day >= DAY), root / "inbox" / "past.csv")
     csv.write_csv(catalog, root / "catalog" / "items.csv")
     days = {step: ["--day", day] for step in ("train", "sessionize")}
-    return {step: seconds(code, root, step, *days.get(step, [])) for step in STEPS}
+    if trained:
+        shutil.copytree(trained / "bundles", root / "bundles", dirs_exist_ok=True)
+    steps = [step for step in STEPS if not (trained and step == "train")]
+    return {step: seconds(code, root, step, *days.get(step, [])) for step in steps}
 
 
 def ndcg(home: Home, lists: str, later: pa.Table) -> str:
@@ -70,6 +82,8 @@ def beside_als(root: Path, log: pa.Table, day: date) -> None:
     seconds(CHECKOUT, root, "publish")
     csv.write_csv(log.filter(day == DAY), home.inbox / "today.csv")
     ours = seconds(CHECKOUT, root, "nightly", "--day", day)
+    steps = {run.step: run.finished_at - run.started_at for run in Runs.load(home.store).runs}
+    print_table(["Our step", "Seconds"], ([step, f"{steps[step].total_seconds():.0f}"] for step in NIGHT))
     rows = [["Nightfill", f"{ours:.0f}", "", ndcg(home, "nightfill.recommendations", later)]]
     for night in (als.mllib, als.implicit):
         spent = timed(apart, night, home)[1]
@@ -83,6 +97,9 @@ def main() -> None:
         "files", nargs="*", type=Path, metavar="LOG CATALOG", help="CSV with our own columns"
     )
     options.add_argument("--against", metavar="COMMIT")
+    options.add_argument(
+        "--trained", type=Path, metavar="HOME", help="has bundles of the same days, to spare a training"
+    )
     given = options.parse_args()
     as_text = csv.ConvertOptions(column_types=dict.fromkeys(("user_id", "item_id", "category"), pa.string()))
     tables = [csv.read_csv(file, convert_options=as_text) for file in given.files]
@@ -90,7 +107,9 @@ def main() -> None:
     day = pc.max(log["timestamp"].cast(pa.date32())).as_py() - timedelta(1)
     eve = day - timedelta(1)
     with scratch() as folder:
-        sides = {"This checkout": first_night(CHECKOUT, folder / "ours", log, catalog, eve, "")}
+        sides = {
+            "This checkout": first_night(CHECKOUT, folder / "ours", log, catalog, eve, "", given.trained)
+        }
         beside_als(folder / "ours", log, day)
         if given.against:
             archive = subprocess.run(
@@ -101,7 +120,11 @@ def main() -> None:
             hasty = "[train]\nmax_epochs = 1\n"  # only its night is compared
             sides[given.against] = first_night(folder / "code", folder / "theirs", log, catalog, eve, hasty)
     print_table(
-        ["Seconds", *STEPS], ([name, *(f"{s:.0f}" for s in steps.values())] for name, steps in sides.items())
+        ["Seconds", *STEPS],
+        (
+            [name, *(f"{steps[step]:.0f}" if step in steps else "" for step in STEPS)]
+            for name, steps in sides.items()
+        ),
     )
 
 

@@ -47,7 +47,7 @@ def run(home: Home, logs: Sequence[Path], catalogs: Sequence[Path] = ()) -> Trai
 def demo(home: Home) -> Training:
     with tempfile.TemporaryDirectory() as scratch:
         inbox, catalog = Path(scratch, "inbox"), Path(scratch, "catalog")
-        write_shop(inbox, catalog)
+        write_shop(inbox, catalog, shoppers=600, items=200, days=120)
         logs, catalogs = sorted(inbox.iterdir()), sorted(catalog.iterdir())
         survey = Survey(home, home.lake.snapshot())
         held = {

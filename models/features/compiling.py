@@ -9,7 +9,13 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "forceinline": True, "error_model": "numpy"}
+OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "forceinline": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 READ, KEEP_IN_EVERY_CACHE, DATA = 0, 3, 1  # as LLVM's prefetch takes them
 
 

@@ -91,7 +91,13 @@ class ItemLists:
         shop, facts = self.extractor, self.facts
         text = shop.titles, shop.categories
         partners, counts = p.find_partners(
-            *self.groups, *text, shop.panel.last_day, self.powers, self.trending, self.allowed, anchors
+            *self.groups,
+            *text,
+            shop.panel.last_day,
+            self.powers,
+            self.trending,
+            self.allowed,
+            anchors.astype(int),
         )
         features = np.empty((*partners.shape, FEATURES), "f")
         features[..., : p.TITLE], features[..., p.TITLE : p.COLUMNS] = (
