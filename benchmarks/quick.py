@@ -1,4 +1,4 @@
-"""The commands that should feel instant, and a whole night, on the demo's simulated shop.
+"""The commands that should feel instant, and a whole night, on a small simulated shop.
 
 Run: python -m benchmarks.quick
 """

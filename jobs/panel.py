@@ -31,7 +31,7 @@ def update_panel(home: Home, lake: Transaction) -> None:
     """Bring the stored panel up to the night. Only the histories that have changed are read."""
     products, stored, day = nights_products(lake), ShopperTable(lake, "panel"), lake.night.day
     shoppers, lake.commit.panel_share = _panels_shoppers(home, lake, day)
-    wanted, held = stored.outdated(shoppers, products.digest())
+    wanted, held = stored.outdated(shoppers)
     if len(wanted) or len(held):
         catalog = Catalog.from_table(products.as_items())
         histories = _in_shards(
@@ -64,6 +64,7 @@ def nights_products(lake: Snapshot) -> Products:
 
 
 def nights_panel(lake: Snapshot) -> Interactions:
+    """It has no ledger, so a return or a login on a stray day holds."""
     catalog = Catalog.from_table(nights_products(lake).as_items())
     data = Interactions.from_table(ShopperTable(lake, "panel").read(), catalog)
     data = replace(_without_strays(data), share=lake.commit.panel_share)

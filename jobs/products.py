@@ -1,7 +1,5 @@
 """Histories keep the variant, and the models learn products. This is the way there and back."""
 
-import hashlib
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,11 +24,10 @@ class Products:
         products = variants.group_by("product_id", use_threads=False).aggregate(choices)
         return products.rename_columns(["item_id", *(name for name, _ in choices)])
 
-    def digest(self) -> str:
-        """Changes whenever an item passes to another product."""
-        variants = self.items.filter(pc.field("item_id") != pc.field("product_id"))
-        pairs = variants.select(["item_id", "product_id"]).to_pydict()
-        return hashlib.sha256(repr(pairs).encode()).hexdigest()[:16]
+    def regroups(self, earlier: pa.Table) -> bool:
+        """Whether any of those items has passed to another product."""
+        now = self.items["product_id"].take(pc.index_in(earlier["item_id"], self.items["item_id"]))
+        return bool(pc.any(pc.not_equal(now, earlier["product_id"])).as_py())
 
     def of(self, rows: pa.Table) -> pa.Table:
         """The rows with each `item_id` replaced by its product's."""

@@ -68,7 +68,7 @@ class Compute(Section):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """Where the networks run: auto (CUDA when present), cpu or cuda."""
     panel_events: int = Field(10_000_000, ge=1000)
-    """The most events that features and training hold in memory. Above it they use a sample of shoppers."""
+    """About the most events that features and training hold in memory. Above it they sample the shoppers."""
 
 
 class Schedule(Section):

@@ -99,9 +99,14 @@ def test_an_updated_panel_equals_a_new_one_and_only_changed_shoppers_are_written
     visits = "".join(f"{user},{first},{next_day}\n" for user in (regular, "newcomer"))
     (home.inbox / "next.csv").write_text(f"user_id,item_id,timestamp\n{visits}")
     assert written(next_day) == {regular, "newcomer"}
+    (home.catalog / "new.csv").write_text(f"item_id,product_id\nlarge,{first}\n")
+    (home.inbox / "back.csv").write_text(
+        f"user_id,item_id,timestamp,event\nnewcomer,{first},{next_day},return\n"
+    )
+    assert not written(next_day)
     assert not written(next_day, limit=len(EVENTS) // 3)
     (home.catalog / "variants.csv").write_text(f"item_id,product_id\n{first},both\n{second},both\n")
-    assert written(next_day) == everyone | {"newcomer"}
+    assert written(next_day) == everyone
 
 
 def test_each_executor_process_prepares_once_and_shards_keep_their_order(home, monkeypatch):

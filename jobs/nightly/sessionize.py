@@ -7,6 +7,7 @@ from nightfill.home import Home
 from nightfill.jobs.histories.update import update_histories
 from nightfill.jobs.intake.changed_settings import refuse_changed_settings
 from nightfill.jobs.intake.items import items_on
+from nightfill.jobs.products import Products
 from nightfill.jobs.steps import step
 from nightfill.jobs.upkeep.forgetting import delete_overdue_bundles
 from nightfill.storage.night import Night
@@ -38,12 +39,11 @@ def sessionize(home: Home, day: date | None = None) -> Night:
             baseline=trainings.best_baseline,
             cut_catalogs=tuple(catalog.path for catalog in cut_short),
         )
-        if (
-            shoppers
-            or not previous
-            or night != previous.with_outputs()
-            or items != lake.dataset("items").to_table()
-        ):
+        earlier_items = lake.dataset("items").to_table()
+        if Products(items).regroups(earlier_items):  # the stored panel names products
+            lake.drop("panel")
+            lake.drop("panel_index")
+        if shoppers or not previous or night != previous.with_outputs() or items != earlier_items:
             lake.commit.night = night
             lake.replace("items", items)
         lake.merge_small_parts(*DELIVERED)

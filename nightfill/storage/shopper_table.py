@@ -50,7 +50,7 @@ class ShopperTable[L: Snapshot]:
         wanted = pa.schema([schema.field(name) for name in columns or schema.names])
         return pa.Table.from_batches(self.scan(index, columns, where), wanted)
 
-    def outdated(self, sources: pa.Table, method: str, full: bool = False) -> tuple[pa.Table, pa.Table]:
+    def outdated(self, sources: pa.Table, method: str = "", full: bool = False) -> tuple[pa.Table, pa.Table]:
         """The shoppers to write and those to forget, each with a `basis`. With `full`, they are all.
 
         The table is to hold what that `method` makes of each shopper in `sources`, another table's index.

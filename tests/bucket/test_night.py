@@ -6,6 +6,7 @@ import pytest
 
 from nightfill.home import Home
 from nightfill.jobs.export.run import export
+from nightfill.jobs.intake import loading
 from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.night import nightly
 from nightfill.jobs.upkeep.move import move
@@ -24,8 +25,9 @@ SECOND = [*FIRST[:5], "u1,i6,2024-03-03 09:00", "gone-for-good,i2,2024-03-03 09:
 
 
 def test_nights_in_a_bucket_give_the_tables_of_a_disk_and_the_home_moves_back(
-    s3, place, home, database_url, cli, tmp_path
+    s3, place, home, database_url, cli, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(loading, "FEW_BYTES", 0)  # so that Spark's workers read the first night's two files
     picks = f'[[exports]]\nto = "{place}-mail/history.csv"\nquery = "TABLE observed_history"\n'
     Store(place).write("nightfill.toml", picks.encode())
     remote = create_home(place)

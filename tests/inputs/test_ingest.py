@@ -8,6 +8,7 @@ import pytest
 
 from nightfill.errors import NightfillError
 from nightfill.home import SETTINGS_FILE, Home
+from nightfill.jobs.intake import loading
 from nightfill.jobs.intake.items import items_on
 from nightfill.jobs.nightly.ingest import ingest
 from nightfill.jobs.nightly.sessionize import sessionize
@@ -36,7 +37,8 @@ def test_an_empty_home_with_unfinished_uploads(home):
 
 
 @spark
-def test_deliveries_are_accounted_for_and_load_once(tmp_path):
+def test_deliveries_are_accounted_for_and_load_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "FEW_BYTES", 0)  # so that Spark's workers read them
     home = create_home(tmp_path / "a [shop] é%20")
     deliver(
         home.inbox,

@@ -8,8 +8,10 @@ import torch
 
 from nightfill.models.cart.bundle import CartBundle
 from nightfill.models.cart.challenger import train_challenger
+from nightfill.models.data.eligibility import Eligibility
 from nightfill.models.data.gaps import Gaps
 from nightfill.models.networks.network import Network
+from nightfill.models.networks.predictor import Predictor
 from nightfill.models.paper.scenarios import leave_last_out, scenarios, trained_networks
 from nightfill.models.ranking.minimise import minimise
 from nightfill.models.ranking.ranker import Ranker
@@ -62,6 +64,15 @@ def test_a_bundle_fills_and_recommends_as_on_the_cpu(first, data, device):
     for there, here in zip(*rankings, strict=True):
         assert np.mean(there.items == here.items) > 0.95
         assert there.scores == pytest.approx(here.scores, abs=1e-3)
+
+
+def test_a_shortlist_gives_the_best_of_its_own_items(first, data, device):
+    network = Bundle.load(first.bundle.files(), device).served.bind(data.catalog).sasrec
+    users, listed = np.arange(40), np.arange(len(data.catalog)) % 3 == 1
+    whole, short = Predictor(network), Predictor(network, np.flatnonzero(listed))
+    states, eligible = whole.states(data, Gaps.still_open(data, users)), Eligibility.for_lists(data, False)
+    best = whole.top_items(states, data, users, eligible.among(listed), 3)
+    assert np.array_equal(short.top_items(states, data, users, eligible, 3), best)
 
 
 def test_the_paper_recipe_trains_and_runs_its_scenarios_there(data, device):

@@ -18,7 +18,9 @@ def deliveries(home):
 def table(home, name):
     lake = home.lake.snapshot()
     return (
-        ShopperTable(lake, name).read() if name in ("histories", "fills") else lake.dataset(name).to_table()
+        ShopperTable(lake, name).read()
+        if name in ("histories", "panel", "fills")
+        else lake.dataset(name).to_table()
     )
 
 
