@@ -1,6 +1,6 @@
 """Each step on a simulated shop of the paper's largest size, and on one with ten times the shoppers.
 
-Then the steps that cost what changed, when one shopper in a hundred comes.
+Then the next night, in which one shopper in a hundred comes.
 Each step has its own process, as under Airflow.
 FOLDER needs 25 GB. It keeps the homes and the figures, so a run that was stopped carries on.
 
@@ -114,7 +114,9 @@ class Comparison:
         self.measure("1%: ingest", run_step, "nightly.ingest", home)
         self.measure("1%: sessionize", run_step, "nightly.sessionize", home, day)
         self.measure("1%: enrich", run_step, "nightly.enrich", home)
+        self.measure("1%: recommend", run_step, "nightly.recommend", home)
         self.measure("1%: publish histories", histories_alone, home)
+        self.measure("1%: publish the rest", run_step, "nightly.publish", home)
 
     def run(self) -> dict[str, list[float]]:
         try:

@@ -74,5 +74,7 @@ if ! cmp -s pyproject.toml .venv/installed-pyproject.toml; then
     echo "Installing the Python packages into .venv. The first time, this takes a few minutes." >&2
     .venv/bin/python -m pip install --disable-pip-version-check --no-compile --editable '.[dev]' >.venv/pip.log ||
         fail "pip could not install the packages. Its full output is in $PWD/.venv/pip.log."
+    # On all cores, unlike pip. Under PYTHONDONTWRITEBYTECODE every command would otherwise compile PyTorch anew.
+    .venv/bin/python -m compileall -qq -j 0 .venv/lib nightfill jobs models dags || : # some packages ship broken samples
     cp pyproject.toml .venv/installed-pyproject.toml
 fi

@@ -4,7 +4,7 @@ ALTER TABLE nightfill_data.recommendations
 DO $$ BEGIN
     IF to_regclass('nightfill_data.recommendations_by_shopper') IS NOT NULL THEN
         DROP INDEX nightfill_data.recommendations_by_shopper;
-        CREATE UNIQUE INDEX recommendations_by_shopper ON nightfill_data.recommendations (user_id, list, rank);
+        CREATE INDEX recommendations_by_shopper ON nightfill_data.recommendations (user_id, list);
     END IF;
 END $$;
 CREATE INDEX items_by_product ON nightfill_data.items ((coalesce(product_id, item_id)));
