@@ -65,7 +65,7 @@ def requests(home: Home) -> dict[str, list[bytes]]:
 
 async def load(port: int, sent: Iterator[bytes], rate: int, goes_on: Callable[[], bool]) -> list[object]:
     idle: asyncio.Queue[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = asyncio.Queue()
-    for _ in range(CONNECTIONS):
+    for _ in range(min(CONNECTIONS, rate)):  # the server closes one that lies idle
         idle.put_nowait(await asyncio.open_connection("127.0.0.1", port))
     times, errors = [], []
 
