@@ -18,7 +18,6 @@ from nightfill.models.data.catalog import Catalog
 from nightfill.models.data.interactions import HISTORY_COLUMNS, LEDGER_COLUMNS, Interactions, to_date, to_day
 from nightfill.models.data.panel import draws, share_within
 from nightfill.models.features.recent import WholeShop
-from nightfill.storage.schemas import USER
 from nightfill.storage.shopper_table import ShopperTable, shards, shoppers_with
 from nightfill.storage.snapshot import Snapshot
 from nightfill.storage.temporary import temporary_store
@@ -34,9 +33,7 @@ def update_panel(home: Home, lake: Transaction) -> None:
     wanted, held = stored.outdated(shoppers)
     if len(wanted) or len(held):
         catalog = Catalog.from_table(products.as_items())
-        histories = _in_shards(
-            lake, products, shoppers.filter(USER.isin(wanted["user_id"].combine_chunks())), day
-        )
+        histories = _in_shards(lake, products, wanted, day)
         entries = (Interactions.from_history(rows, catalog).to_table() for rows in histories)
         stored.update(lake.append("panel", entries), wanted, stale=held["user_id"].combine_chunks())
 

@@ -56,4 +56,4 @@ def test_training_serving_and_rolling_back(tmp_path, database_url, monkeypatch):
     monkeypatch.setattr(cart, "MAX_EVENTS", 500)
     with pinned_histories(home, LAST_DAY) as lake:
         sample = cart._latest_events(lake, nights_products(lake), LAST_DAY)
-    assert 100 < len(sample) <= 600 and 20 < len(pc.unique(sample["day"])) <= cart.MIN_DAYS
+    assert 100 < len(sample) <= 500 and 20 < len(pc.unique(sample["day"])) <= cart.MIN_DAYS

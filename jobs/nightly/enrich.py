@@ -5,7 +5,6 @@ import logging
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nightfill.home import Home
 from nightfill.jobs.bundles import load_bundle
@@ -38,9 +37,8 @@ def enrich(home: Home, full: bool = False) -> None:
         if fills_gaps:
             update_panel(home, lake)
         if len(wanted) or len(held):
-            shoppers = histories.filter(pc.field("user_id").isin(wanted["user_id"].combine_chunks()))
             part = lake.append(
-                "fills", map_shards(home, lake, Filler, shoppers, "Filling gaps") if fills_gaps else []
+                "fills", map_shards(home, lake, Filler, wanted, "Filling gaps") if fills_gaps else []
             )
             count = lake.dataset("fills", [part]).count_rows(filter=IS_FILL)
             fills.update(part, wanted, stale=held["user_id"].combine_chunks())

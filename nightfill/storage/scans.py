@@ -23,8 +23,8 @@ def count_by(column: str, rows: ds.Dataset | Iterable[pa.RecordBatch]) -> Counte
 
 
 def differences(wanted: pa.Table, held: pa.Table) -> tuple[pa.Table, pa.Table]:
-    """The rows that are only wanted, and those that are only held."""
-    keys = wanted.column_names
+    """The rows that are only wanted, and those that are only held, by the columns of `held`."""
+    keys = held.column_names
     return wanted.join(held, keys, join_type="left anti"), held.join(wanted, keys, join_type="left anti")
 
 

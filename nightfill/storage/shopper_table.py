@@ -51,13 +51,14 @@ class ShopperTable[L: Snapshot]:
         return pa.Table.from_batches(self.scan(index, columns, where), wanted)
 
     def outdated(self, sources: pa.Table, method: str = "", full: bool = False) -> tuple[pa.Table, pa.Table]:
-        """The shoppers to write and those to forget, each with a `basis`. With `full`, they are all.
+        """The entries of `sources` to write, with their new `basis`, and the shoppers to forget.
 
         The table is to hold what that `method` makes of each shopper in `sources`, another table's index.
+        With `full`, every shopper is outdated.
         """
         basis = pc.binary_join_element_wise(sources["revision"], method, " ")
-        wanted = pa.table({"user_id": sources["user_id"], "basis": basis})
-        held = self.index().select(wanted.column_names)
+        wanted = sources.drop_columns("basis").append_column("basis", basis)
+        held = self.index().select(["user_id", "basis"])
         return (wanted, held) if full else differences(wanted, held)
 
     def update(self: ShopperTable[Transaction], part: Part, written: pa.Table, stale: pa.Array) -> None:

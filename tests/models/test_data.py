@@ -32,6 +32,9 @@ def test_a_table_brings_the_interactions_back_with_its_shoppers_in_any_order(dat
         pa.concat_tables([rows.filter(~is_moved), rows.filter(is_moved)]), data.catalog
     )
     assert entries(back) == entries(data) and np.array_equal(back.user_hash, data.user_hash)
+    others = Interactions.from_table(rows.filter(~is_moved), data.catalog)
+    assert entries(others) == [entry for entry in entries(data) if entry[0] != data.user_ids[3].as_py()]
+    assert np.array_equal(others.user_hash, np.delete(data.user_hash, 3))
     assert not len(Interactions.from_table(rows[:0], data.catalog))
 
 

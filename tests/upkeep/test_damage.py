@@ -48,7 +48,7 @@ def live_files(home):
     tables = [
         home.root / snapshot.files(table)[0] for table in snapshot.commit.parts if snapshot.files(table)
     ]
-    # But for the holdout's four, and a large shop's recent panel, and the changes that wait for a night.
+    # But for the holdout's four, a large shop's recent panel, and the changes that wait for a night.
     assert len(tables) == len(SCHEMAS) - 6
     records = [*home.root.glob("*.json"), *home.root.glob("bundles/**/*.*"), home.root / "lake/commit.json"]
     return [*tables, *records, home.root / "pseudonym.key"]
